@@ -237,6 +237,47 @@ TEST_P(OnEachTarget, ConvolutionByWeightsThatAreDecoded) {
   });
 }
 
+/// Has blocks along the last axis but one, of a size that may divide neither that axis nor a word.
+Term weights_in_blocks(Trial& trial, const Integers& shape) {
+  const DType code = trial.one_of<DType>({i8, u8, i4, u4, u2});
+  const auto block = trial.one_of<std::int64_t>({1, 2, 8, 16, 24, 32, 512});
+  Integers parameters = shape;
+  parameters.end()[-2] = (shape.end()[-2] + block - 1) / block;
+  return dequantize(random_integers(trial, to_shape(shape), code, true), trial.weight(parameters) * 0.01,
+                    zero_points(trial, parameters, code), {std::ssize(shape) - 2, block});
+}
+
+TEST_P(OnEachTarget, FiltersAndStacksOfMatricesInBlocks) {
+  for_trials(4, 1, [](Trial& trial) {
+    const Slide slide = random_slide(trial);
+    const auto channels = trial.one_of<std::int64_t>({5, 16, 48});
+    const Term filter = weights_in_blocks(trial, joined(slide.size, {channels, trial.awkward(65)}));
+    const Term pixels = trial.input(to_shape(joined(joined({3}, slide.size), {channels})));
+    const Integers ones(slide.size.size(), 1);
+    const Window whole{ones, ones, Shape(ones.size(), 0), Shape(ones.size(), 0)};
+    const Term rows = trial.input({2, trial.awkward(9), channels});
+    trial.expect_agreement({conv(image(trial, slide, channels), filter, slide.window),
+                            conv(pixels, filter, whole),
+                            matmul(rows, weights_in_blocks(trial, {2, channels, trial.awkward(33)}))});
+  });
+}
+
+// The depth is cut into slices that end inside a word, and the last panel is short.
+TEST_P(OnEachTarget, ADeepFilterIsDecodedInSlices) {
+  for_trials(1, 0, [](Trial& trial) {
+    const Window unpadded{{1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    trial.expect_agreement({conv(trial.input({1, 4, 5, 1027}), weights(trial, {3, 3, 1027, 19}), unpadded)});
+  });
+}
+
+TEST_P(OnEachTarget, AChainDecodesItsFilters) {
+  for_trials(1, 0, [](Trial& trial) {
+    const Window pointwise{{1, 1}, {1, 1}, {0, 0}, {0, 0}};
+    const Term wide = relu(conv(trial.input({1, 96, 96, 3}), weights(trial, {1, 1, 3, 72}), pointwise));
+    trial.expect_agreement({conv(wide, weights(trial, {1, 1, 72, 5}), {{4, 4}, {1, 1}, {0, 0}, {0, 0}})});
+  });
+}
+
 TEST_P(OnEachTarget, QuantizedTables) {
   for_trials(3, [](Trial& trial) {
     const auto granularity = trial.one_of<Granularity>({{0, 0}, {1, 0}, {1, 16}});

@@ -55,10 +55,8 @@ std::string Blocking::name() const {
 std::int64_t count_streams(const Target& target, const TileStep& step, std::int64_t width) {
   const std::int64_t most_streams = target.is_microcontroller() ? 1 : 4;
   std::int64_t sums = target.vector_registers * 3 / 4;
-  // As in a register tile, an iteration of several steps needs registers for their vectors, and more if it
-  // decodes them.
-  if (target.multiplies_by_lane)
-    sums = target.vector_registers / (step.method == StepMethod::decoded ? 4 : 2);
+  // As in a register tile, an iteration of several steps needs registers for their vectors.
+  if (target.multiplies_by_lane) sums = target.vector_registers / 2;
   return std::min(sums / (step.rows * width / target.lanes(step.sums())), most_streams);
 }
 
@@ -78,7 +76,10 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
     // Windows overlap, so a row of a convolution takes less room than its depth.
     const std::int64_t row_bytes = std::max<std::int64_t>(
         typical(contraction.operand(0)->type().bytes()) / features.batch / features.rows, 1);
-    const std::int64_t block_rows = std::clamp<std::int64_t>(room / row_bytes, 128, 512);
+    // Quantized weights are quick to fetch again, so their blocks are short enough to make several tasks.
+    const std::int64_t wanted =
+        all.is_decoded ? std::min(room / row_bytes, features.rows / 8) : room / row_bytes;
+    const std::int64_t block_rows = std::clamp<std::int64_t>(wanted, 128, 512);
     best.tiles = ceil_divide(block_rows, height);
     best.prefetches = true;
     if (const std::int64_t bytes = std::min(block_rows, features.rows) * row_bytes; bytes > room * 8 / 5) {
@@ -86,9 +87,13 @@ Blocking choose_blocking(const Target& target, const graph::Node& contraction, s
       best.panels = ceil_divide(block_columns, width);
     }
   }
+  // With few rows, decoding is much of the work, and is quicker if its result stays in the L1 cache.
+  constexpr std::int64_t level1_room = 24 << 10;
+  if (all.is_decoded && features.rows <= 64)
+    best.depth = std::min(best.depth, level1_room / panel_step_bytes);
   // A single row needs several panels in each block, although that leaves many rows with fewer tasks.
   const Dim rows = product(all.rows);
-  if (std::max(rows.range().low, served.low) <= 1)
+  if (!all.is_decoded && std::max(rows.range().low, served.low) <= 1)
     best.panels = std::max(best.panels, count_streams(target, all.step, width));
   const Blocking whole{most_in(min(rows, served.high), height), most_in(all.columns, width),
                        most_in(all.steps(), 1)};

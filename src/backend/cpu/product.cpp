@@ -1,6 +1,6 @@
 #include "backend/cpu/product.hpp"
 
-#include "ir/ops/contraction/decode.hpp"
+#include "ir/ops/blocks/decode_blocks.hpp"
 #include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/movement/movement.hpp"
 
@@ -22,15 +22,8 @@ std::optional<Dot> dot_of(const graph::Node& contraction, const loops::Product& 
 }
 
 TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, const Target& target) {
-  TileStep step(target, sizes.dtype);
-  const graph::Node* weights = contraction.operand(1)->producer();
-  if (const auto* decode = weights != nullptr ? weights->as<ops::Decode>() : nullptr) {
-    step.method = StepMethod::decoded;
-    step.depth = static_cast<int>(decode->values_per_byte());
-  } else if (const auto dot = dot_of(contraction, sizes, target)) {
-    step = TileStep(*dot);
-  }
-  return step;
+  const auto dot = dot_of(contraction, sizes, target);
+  return dot ? TileStep(*dot) : TileStep(target, sizes.dtype);
 }
 
 }  // namespace
@@ -38,12 +31,13 @@ TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, co
 Product::Product(const graph::Node& contraction, const Target& target)
     : loops::Product(contraction),
       step(step_of(contraction, *this, target)),
-      step_bytes(step.method == StepMethod::decoded ? 1
-                                                    : step.depth * size_of(contraction.operand(1)->dtype())),
+      is_decoded(has_filter_in_blocks(contraction)),
+      step_bytes(is_decoded ? 1 : step.depth * size_of(contraction.operand(1)->dtype())),
       // x86 widens f16 in the instruction that loads it, so a copy takes more rows to pay there.
       fewest_rows_to_widen(contraction.operand(1)->dtype() == DType::f16 && target.has("f16c") ? 256 : 48),
-      widens_panels(is_narrow_float(contraction.operand(1)->dtype()) && has_plain_steps(contraction) &&
-                    typical(product(rows)) >= fewest_rows_to_widen) {}
+      widens_panels(is_decoded ||
+                    (is_narrow_float(contraction.operand(1)->dtype()) && has_plain_steps(contraction) &&
+                     typical(product(rows)) >= fewest_rows_to_widen)) {}
 
 bool needs_dots(const graph::Node& contraction) {
   return std::ranges::none_of(contraction.operands(), [&](const graph::Value* operand) {
@@ -66,27 +60,33 @@ std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, D
   });
 }
 
+bool has_filter_in_blocks(const graph::Node& contraction) {
+  const graph::Node* weights = contraction.operand(1)->producer();
+  const auto* blocks = weights != nullptr ? weights->as<ops::DecodeBlocks>() : nullptr;
+  return blocks != nullptr && blocks->is_packed && blocks->format().is_quantized() &&
+         weights->operand(0)->shape().size() == 3 &&
+         to_shape(blocks->filter) == contraction.as<ops::Contraction>()->domain(contraction.operand_types());
+}
+
 bool is_packed(const graph::Node& node, const Target& target) {
   const auto* contraction = node.as<ops::Contraction>();
   const graph::Node* weights = contraction != nullptr ? node.operand(1)->producer() : nullptr;
   if (weights == nullptr || (node.as<ops::Conv>() != nullptr && node.as<ops::Conv>()->window.is_padded()))
     return false;
+  if (has_filter_in_blocks(node)) return contraction->column_groups() == 1 && has_plain_steps(node);
   const auto* unpack = weights->as<ops::Unpack>();
-  if (unpack == nullptr && weights->as<ops::Decode>() == nullptr) return false;
+  if (unpack == nullptr) return false;
 
   const Product all(node, target);
   const bool has_arithmetic = has_plain_steps(node) || all.step.method == StepMethod::dotted;
-  const bool is_in_order = unpack != nullptr
-                               ? unpack->groups == all.groups && unpack->interleave == all.step.depth
-                               : all.groups == 1;
+  const bool is_in_order = unpack->groups == all.groups && unpack->interleave == all.step.depth;
   const std::int64_t width = panel_width(*weights);
   return has_arithmetic && is_in_order && width % target.lanes(all.dtype) == 0 &&
          width <= widest_tile * target.lanes(all.dtype);
 }
 
 std::int64_t panel_width(const graph::Node& unpacking) {
-  const auto* unpack = unpacking.as<ops::Unpack>();
-  return unpacking.operand(0)->shape().back().value() / (unpack != nullptr ? unpack->interleave : 1);
+  return unpacking.operand(0)->shape().back().value() / unpacking.as<ops::Unpack>()->interleave;
 }
 
 }  // namespace ingot::cpu

@@ -21,12 +21,14 @@ struct Product : loops::Product {
   }
 
   TileStep step;
+  /// Whether the second operand is a filter in a block format, whose panels are always widened.
+  bool is_decoded;
   /// The bytes that one step reads from each column of the second operand.
   std::int64_t step_bytes;
   /// The number of rows from which a copy of a panel of narrow floats in f32 pays.
   std::int64_t fewest_rows_to_widen;
-  /// Whether each slice of a panel of narrow floats is widened once, into scratch memory, for all the tiles
-  /// that read it. Otherwise every tile widens it in registers.
+  /// Whether each slice of a panel is widened to f32 once, into scratch memory, for all the tiles that read
+  /// it. Otherwise every tile widens narrow floats in registers.
   bool widens_panels;
 };
 
@@ -43,10 +45,13 @@ std::optional<Dot> best_dot(const Target& target, const loops::Product& sizes, D
 /// The maximum width of a register tile, in vectors.
 inline constexpr std::int64_t widest_tile = 4;
 
+/// Whether a contraction's second operand is a quantized `decode_blocks` whose filter is the whole depth.
+bool has_filter_in_blocks(const graph::Node& contraction);
+
 /// Whether a node is a contraction in the form that `pack_contractions` produces. Hand-written IR may differ.
 bool is_packed(const graph::Node& node, const Target& target);
 
-/// Returns the panel width of the packed operand of an `unpack` or a `decode`.
+/// Returns the panel width of the packed operand of an `unpack`.
 std::int64_t panel_width(const graph::Node& unpacking);
 
 }  // namespace ingot::cpu

@@ -63,7 +63,7 @@ PhaseSettings CpuTarget::phase_settings() const {
           .extensions = {
               // Quantized weights must be packed before lowering expands their `dequantize`.
               {PhaseName::recognize,
-               {{"decode-weights", with_processor(cpu::pack_quantized_weights)},
+               {{"decode-weights", cpu::pack_quantized_weights},
                 {"block-products", std::bind_front(passes::form_block_products, true)}}},
               {PhaseName::select_algorithms, selection},
               // Predication copies nodes, so it follows packing, or each copy would pack its own weights.

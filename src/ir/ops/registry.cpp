@@ -4,7 +4,6 @@
 #include "ir/ops/blocks/block_product.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
-#include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/control.hpp"
@@ -39,10 +38,10 @@ std::vector<graph::Op> list_operators() {
   auto all = defaults<Constant, Dims, Iota, Cast, Bitcast, Reshape, Transpose, Broadcast, Slice, Pad, Concat,
                       Assemble, Append, Unpack, View, Gather, GatherAlong, GatherPoints, MatMul, Conv,
                       WinogradConv, Softmax, LayerNorm, RmsNorm, BatchNorm, Gelu, Silu, Attention, Quantize,
-                      Dequantize, Requantize, Decode, DecodeBlocks, RoundBlocks, EncodeActivations,
-                      BlockProduct, Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant, Fourier,
-                      RandomKey, FoldIn, IfTraining, TrackStatistic, StopGradient, If, Loop, ReadDim, Fused,
-                      Closure, Call, Construct, Match, Reference, Read, Write>();
+                      Dequantize, Requantize, DecodeBlocks, RoundBlocks, EncodeActivations, BlockProduct,
+                      Argsort, FindTrue, Scatter, Suppress, AlignBoxes, Determinant, Fourier, RandomKey,
+                      FoldIn, IfTraining, TrackStatistic, StopGradient, If, Loop, ReadDim, Fused, Closure,
+                      Call, Construct, Match, Reference, Read, Write>();
   all = joined(std::move(all), defaults<CausalAttention, WriteCache, AttendPages, MergeSplits>());
   for (const Function* function : all_functions) all.push_back(std::make_shared<Map>(*function));
   for (const Combiner* how : {&summing, &multiplying, &maximizing, &minimizing})

@@ -4,7 +4,6 @@
 
 #include "ir/ops/blocks/decode_blocks.hpp"
 #include "ir/ops/contraction/attention.hpp"
-#include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/contraction/windows.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
@@ -191,8 +190,7 @@ bool is_computed(const Node& node) {
 
 bool unpacks(const Node& node) {
   const auto* blocks = node.as<ops::DecodeBlocks>();
-  return node.as<ops::Unpack>() != nullptr || node.as<ops::Decode>() != nullptr ||
-         (blocks != nullptr && blocks->is_packed);
+  return node.as<ops::Unpack>() != nullptr || (blocks != nullptr && blocks->is_packed);
 }
 
 bool is_immediate(const Node& node) {

@@ -43,7 +43,8 @@ std::optional<BlockWeights> block_weights_of(Term product) {
   if (const auto* gather = weights.decoded.made_by<ops::Gather>(); gather != nullptr && gather->axis == 0)
     weights = {weights.decoded.operand(0), weights.decoded.operand(1), gather->wraps};
   const auto* matrix = weights.decoded.made_by<ops::DecodeBlocks>();
-  if (matrix == nullptr || !matrix->is_packed || weights.decoded.rank() != (weights.chosen ? 3 : 2))
+  if (matrix == nullptr || !matrix->is_packed || !matrix->filter.empty() ||
+      weights.decoded.rank() != (weights.chosen ? 3 : 2))
     return std::nullopt;
   return weights;
 }

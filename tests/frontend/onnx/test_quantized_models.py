@@ -247,8 +247,8 @@ def weighted_products(text):
         if operator == "fused":
             arguments = re.findall(r"(v\d+):", rest)
             varying.update(inner for inner, outer in zip(arguments, names, strict=True) if outer in varying)
-        elif operator in ("conv", "matmul") and names[1] not in varying:
-            is_decoded = makers.get(names[1]) == "decode"
+        elif operator in ("conv", "matmul", "block_product") and names[1] not in varying:
+            is_decoded = operator == "block_product" or makers.get(names[1]) == "decode_blocks"
             ways.append("integers" if "widens = true" in operands else "decoded" if is_decoded else "floats")
     return ways
 

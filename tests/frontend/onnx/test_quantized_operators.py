@@ -7,9 +7,11 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 from tests.helpers.command import output_of
-from tests.helpers.onnx_models import Case, Weight, assert_agrees, floats, integers, onnx_runtime
+from tests.helpers.onnx_models import Case, Weight, assert_agrees, assert_same, floats, integers, onnx_runtime
+from tests.helpers.quantizable import relative_error
 
 
 def contrib(operator, *operands, **attributes):
@@ -129,6 +131,8 @@ NUMBERS = {
     "four_bits_float_zeros": n_bits(floats(2, 40), 4, 8 + floats(5, 3), floats(5)),
     "four_bits_as_inputs": n_bits(floats(2, 48), 4, octets(5, 2), wrap=np.asarray),
     "four_bits_f16": n_bits(floats(2, 32, dtype=np.float16), 4),
+    "four_bits_long_blocks": n_bits(floats(2, 600), 4, octets(5, 2), block_size=256),
+    "four_bits_level_three": n_bits(floats(2, 64), 4, block_size=32, accuracy_level=3),
     "eight_bits": n_bits(floats(2, 3, 32), 8, None, floats(5), block_size=32),
     "gather_bytes": contrib(
         "GatherBlockQuantized",
@@ -167,6 +171,84 @@ def test_numbers_agree(name):
     assert_agrees(model, "cpu", feed)
 
 
+@pytest.mark.parametrize(
+    ("bits", "zero_points", "depth", "block_size"),
+    [(4, None, 96, 32), (4, octets(21, 2), 96, 32), (8, None, 200, 128), (2, None, 72, 16)],
+)
+def test_accuracy_level_4_rounds_the_activations_to_int8(tmp_path, bits, zero_points, depth, block_size):
+    x = floats(7, depth)
+    (model, feed), (exact, _) = (
+        n_bits(x, bits, zero_points, columns=21, block_size=block_size, accuracy_level=level).build()
+        for level in (4, 0)
+    )
+    (actual,) = ingot.compile(model).run(feed).values()
+    assert_same(actual, ingot.compile(model, "interpreter")(x))
+    (expected,) = onnx_runtime(exact).run(None, feed)
+    assert 1e-3 < relative_error(actual, expected) < 0.01
+    # ONNX Runtime rounds by the weights' blocks.
+    if block_size == 32:
+        assert relative_error(actual, onnx_runtime(model).run(None, feed)[0]) < 1e-4
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "encode_activations" in output_of(f"show {tmp_path}/model.onnx --stage fused")
+
+
+def test_accuracy_level_4_takes_half_precision():
+    model, feed = n_bits(floats(3, 64, dtype=np.float16), 4, block_size=32, accuracy_level=4).build()
+    (actual,), (expected,) = ingot.compile(model).run(feed).values(), onnx_runtime(model).run(None, feed)
+    assert actual.dtype == np.float16
+    assert relative_error(actual.astype(np.float32), expected) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "elements", "size", "is_constant", "dtype"),
+    [
+        ("q4_k", 256, 144, True, np.float32),
+        ("q8_0", 32, 34, True, np.float16),
+        ("q5_1", 32, 24, False, np.float32),
+        ("q2_0", 64, 18, False, np.float32),
+        ("q6_k", 256, 210, False, np.float32),
+    ],
+)
+def test_a_product_decodes_gguf_blocks_in_registers(tmp_path, name, elements, size, is_constant, dtype):
+    rows, depth = 70, 512
+    # Without these bits, every scale is less than 2^-7.
+    data = octets(rows * depth // elements * size // 2, 2) & np.uint8([255, 0x9F])
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    decoding = Case(
+        "DequantizePacked",
+        *[Weight(data.ravel()) if is_constant else data.ravel()],
+        format=f"gguf:{name}",
+        shape=[rows, depth],
+        output_dtype=kind,
+        opset=29,
+    )
+    model, feed = decoding.build()
+    (weights,) = ReferenceEvaluator(model).run(None, feed)
+    model.graph.node.append(helper.make_node("Gemm", ["x", "y0"], ["y"], transB=1))
+    model.graph.input.append(helper.make_tensor_value_info("x", kind, ["n", depth]))
+    model.graph.output[0].name = "y"
+    x = floats(3, depth, dtype=dtype)
+    actual = ingot.compile(model).run(feed | {"x": x})["y"]
+    assert actual.dtype == dtype
+    assert relative_error(actual, x.astype(float) @ weights.T) < (1e-6 if dtype == np.float32 else 1e-3)
+    onnx.save(model, tmp_path / "model.onnx")
+    text = output_of(f"show {tmp_path}/model.onnx --stage fused")
+    assert "block_product" in text
+    assert "decode_blocks" not in text
+
+
+@pytest.mark.parametrize("shape", [[96], [2, 9, 32], [1, 2, 1, 64], [0, 32]])
+@pytest.mark.parametrize("wrap", [Weight, np.asarray])
+def test_gguf_blocks_may_have_any_shape(shape, wrap):
+    data = octets(int(np.prod(shape)) // 32 * 9, 2) & np.uint8([255, 0xBF])
+    model, feed = Case(
+        "DequantizePacked", wrap(data.ravel()), format="gguf:q4_0", shape=shape, opset=29
+    ).build()
+    scales, nibbles = np.split(data.reshape(-1, 18), [2], axis=1)
+    expected = (np.hstack([nibbles & 15, nibbles >> 4]) - np.float32(8)) * scales.copy().view(np.float16)
+    np.testing.assert_array_equal(ingot.compile(model).run(feed)["y0"], expected.reshape(shape), strict=True)
+
+
 @pytest.mark.parametrize("form", ["fixed", "symbolic"])
 @pytest.mark.parametrize("shape", [(3,), (2, 3, 1)])
 def test_rows_may_have_their_own_zero_points(form, shape):
@@ -195,7 +277,7 @@ def test_a_quantized_lstm_is_the_lstm_of_its_weights(by, tmp_path):
     # ONNX Runtime quantizes the activations too.
     np.testing.assert_allclose(results[0], onnx_runtime(model).run(None, feed)[0], atol=0.03)
     onnx.save(model, tmp_path / "lstm.onnx")
-    assert output_of(f"show {tmp_path}/lstm.onnx --stage fused").count("= decode(") == 4
+    assert output_of(f"show {tmp_path}/lstm.onnx --stage fused").count("= block_product(") == 4
 
 
 @pytest.mark.parametrize(

@@ -287,7 +287,6 @@ TEST_F(Gradient, IsTestedForEveryOperator) {
        {"dims", "iota", "equal", "less_equal", "and", "or", "xor", "not", "shift_left", "shift_right",
         "argsort", "find_true", "suppress", "read_dim", "fused", "requantize", "random_key", "fold_in"})
     untested.erase(name);
-  untested.erase("decode");  // which only a CPU's pipeline makes, of constants
   // These serve only inference with weights in block formats.
   for (const char* name : {"decode_blocks", "round_blocks", "encode_activations", "block_product"})
     untested.erase(name);

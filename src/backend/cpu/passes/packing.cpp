@@ -15,7 +15,6 @@
 #include "backend/cpu/schedules/schedules.hpp"
 #include "backend/cpu/schedules/sliding_window.hpp"
 #include "ir/interpreter/interpreter.hpp"
-#include "ir/ops/contraction/decode.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/contraction/winograd.hpp"
 #include "ir/ops/generators.hpp"
@@ -37,18 +36,6 @@ bool needs_packing(Term y, const Target& target) {
 Term in_panels(Term weights, std::int64_t width, std::int64_t groups, std::int64_t interleave = 1) {
   return weights.builder().add(Unpack(weights.dim(-1), groups, interleave),
                                {pack(weights, width, groups, interleave)});
-}
-
-/// Appends `count` zeros to each of the `groups` equal segments of an axis.
-Term with_padded_depth(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) {
-  if (count == 0) return x;
-  Shape shape = x.shape();
-  shape[axis] = shape[axis] / groups;
-  shape.insert(shape.begin() + axis, groups);
-  const Term segments = placed(reshape(x, shape), axis + 1, 0, shape[axis + 1] + count);
-  shape = x.shape();
-  shape[axis] += groups * count;
-  return reshape(segments, shape);
 }
 
 /// Packs `y` for the direct algorithm, with its depth padded to whole steps.
@@ -132,7 +119,7 @@ bool is_dense_product(Term y) {
   const auto* convolution = y.made_by<Conv>();
   return y.made_by<Contraction>() != nullptr && y.operand(0).type().elements() != 0 &&
          y.operand(1).type().elements() != 0 && y.operand(1).made_by<Unpack>() == nullptr &&
-         y.operand(1).made_by<Decode>() == nullptr &&
+         !has_filter_in_blocks(*y.value()->producer()) &&
          (convolution == nullptr || !convolution->is_depthwise(y.operand(1).shape()));
 }
 
@@ -144,6 +131,17 @@ bool is_plain_product(Term y, const Target& target) {
   const std::int64_t lanes = target.lanes(y.dtype());
   const bool spans_groups = columns > 1 && columns < lanes && lanes % columns == 0;
   return !spans_groups || !fits_sliding_window(*y.value()->producer());
+}
+
+Term with_padded_depth(Term x, std::int64_t axis, std::int64_t groups, const Dim& count) {
+  if (count == 0) return x;
+  Shape shape = x.shape();
+  shape[axis] = shape[axis] / groups;
+  shape.insert(shape.begin() + axis, groups);
+  const Term segments = placed(reshape(x, shape), axis + 1, 0, shape[axis + 1] + count);
+  shape = x.shape();
+  shape[axis] += groups * count;
+  return reshape(segments, shape);
 }
 
 Term with_packed_weights(Term y, Term x, Term weights) {

@@ -19,6 +19,9 @@ bool is_read_in_place(graph::Term y, const Target& target);
 /// it.
 graph::Term as_inner_products(graph::Term y, const Target& target);
 
+/// Appends `count` zeros to each of the `groups` equal segments of an axis.
+graph::Term with_padded_depth(graph::Term x, std::int64_t axis, std::int64_t groups, const Dim& count);
+
 /// Rebuilds the contraction `y` with these operands, and makes a convolution's padding explicit.
 graph::Term with_packed_weights(graph::Term y, graph::Term x, graph::Term weights);
 

@@ -60,8 +60,13 @@ class ChainSchedule {
     const TiledContraction contraction(elements_, node, target_);
     const RowTiles tiles(node.result()->shape()[2], contraction.tallest_tile());
     const Val strip = elements_.scratch(node.result()->dtype(), tiles.tallest() * contraction.width());
-    code_.nest({contraction.product().groups, contraction.panels(), tiles.count()}, [&](const Index& at) {
-      contraction.compute({line, at[0], at[1]}, tiles, at[2], strip, sink);
+    const Product& all = contraction.product();
+    code_.nest({all.groups, contraction.panels()}, [&](const Index& at) {
+      TiledContraction::Panel panel{line, at[0], at[1]};
+      if (all.is_decoded)
+        panel = contraction.widen(panel, contraction.whole_depth(), contraction.memory_to_widen(all.steps()));
+      code_.loop(tiles.count(),
+                 [&](const Dim& tile) { contraction.compute(panel, tiles, tile, strip, sink); });
     });
   }
 

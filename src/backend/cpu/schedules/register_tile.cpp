@@ -17,11 +17,10 @@ Val concatenate_lanes(Val low, Val high) {
 
 /// Counts the registers that hold a panel's vectors and the temporaries of a step.
 std::int64_t registers_for_panel(const Target& target, std::int64_t vectors, const TileStep& step) {
-  const std::int64_t scales = step.method == StepMethod::decoded ? vectors : 0;
   // LLVM reorders the short steps of an iteration freely, and would spill unless all their vectors fit at
   // once.
-  if (target.multiplies_by_lane && step.rows == 1) return (vectors * target.lanes(step.sums())) + scales;
-  return (vectors * step.rows) + (step.is_fused ? 1 : 2) + scales;
+  if (target.multiplies_by_lane && step.rows == 1) return vectors * target.lanes(step.sums());
+  return (vectors * step.rows) + (step.is_fused ? 1 : 2);
 }
 
 }  // namespace

@@ -62,9 +62,8 @@ inline Dim as_symbol(kernel::Builder& code, const Dim& dim, const Dim& high) {
 }
 
 enum class StepMethod : std::uint8_t {
-  plain,    ///< a multiply-add
-  dotted,   ///< one of the target's dots
-  decoded,  ///< a multiply-add for each quantized value in a byte
+  plain,   ///< a multiply-add
+  dotted,  ///< one of the target's dots
 };
 
 /// What a register tile does in one step.

@@ -15,8 +15,8 @@ void widen_products(graph::Function& function, const Target& target);
 void choose_winograd(graph::Function& function, const Target& target);
 /// Rounds the operands of the remaining f32 contractions to bf16, where the weights are constants or inputs.
 void multiply_in_bf16(graph::Function& function, const Target& target);
-/// Packs the quantized weights of float products, for the register tile to decode.
-void pack_quantized_weights(graph::Function& function, const Target& target);
+/// Packs the quantized weights of float products, in a block format that their kernels decode.
+void pack_quantized_weights(graph::Function& function);
 /// Lays out the operands of contractions for the register tile.
 void pack_contractions(graph::Function& function, const Target& target);
 /// Joins `fused` convolutions and pools where the feature maps between them would not stay in cache.

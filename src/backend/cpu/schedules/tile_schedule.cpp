@@ -4,7 +4,7 @@
 //   in parallel, for each batch, group, block of tiles and block of panels
 //     for each slice of the depth, so that the tiles' part of the first operand stays in cache
 //       for each panel
-//         widen its slice to f32, if it holds narrow floats and many rows will read it
+//         widen its slice to f32, if it holds quantized blocks, or narrow floats that many rows will read
 //         for each tile
 //           load its partial sums, add the slice's steps, and store them
 //           after the last slice, run the epilogue on them
@@ -53,13 +53,13 @@ class TileSchedule {
     const Dim held_sums = panel_blocks_.length() * held_tiles * strip_size();
     strips_ = elements_.scratch(product_.dtype, held_sums);
     if (product_.is_deep()) totals_ = elements_.scratch(product_.dtype, held_sums);
-    if (product_.widens_panels)
-      widened_ = elements_.scratch(product_.dtype, runs_.length() * steps_.length() * width_);
+    if (product_.widens_panels) widened_ = contraction_.memory_to_widen(runs_.length() * steps_.length());
     const Shape blocks{product_.groups, tile_blocks_.pieces(), panel_blocks_.pieces()};
     code_.parallel(joined(product_.batch, blocks), [&](const Index& task) {
       const std::size_t axes = product_.batch.size();
       const Block block{part(task, 0, axes), task[axes], tile_blocks_[task[axes + 1]],
                         panel_blocks_[task[axes + 2]]};
+      if (product_.is_decoded) return multiply(block, true);
       code_.branch(
           has_one_row(), [&] { stream(block); },
           [&] {
@@ -130,11 +130,8 @@ class TileSchedule {
   /// Leaves the sums of the only row in the first strip.
   void add_row(const std::vector<Panel>& panels) {
     const RegisterTile sums = contraction_.tile(1, std::ssize(panels));
-    // `add_decoded_row` does its own blocked summation.
-    const bool is_decoded = product_.step.method == StepMethod::decoded;
-    if (is_decoded || !product_.is_deep()) {
-      is_decoded ? contraction_.add_decoded_row(sums, panels)
-                 : contraction_.add(sums, panels, 0, contraction_.whole_depth());
+    if (!product_.is_deep()) {
+      contraction_.add(sums, panels, 0, contraction_.whole_depth());
       return sums.store(strips_, 0);
     }
     code_.loop(slices_, [&](const Dim& number) {
@@ -232,7 +229,7 @@ class TileSchedule {
   Val strips_;
   /// The running totals of a deep product, in the same layout.
   Val totals_;
-  /// The current slice of a panel of narrow floats, in f32.
+  /// The current slice of a panel, widened to f32.
   Val widened_;
 };
 

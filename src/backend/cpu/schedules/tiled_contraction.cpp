@@ -1,5 +1,9 @@
 #include "backend/cpu/schedules/tiled_contraction.hpp"
 
+#include "backend/cpu/algorithm.hpp"
+#include "ir/ops/blocks/block_reader.hpp"
+#include "ir/ops/blocks/decode_blocks.hpp"
+
 namespace ingot::cpu {
 
 TiledContraction::Epilogue TiledContraction::epilogue_of(const graph::Node& anchor) {
@@ -27,7 +31,8 @@ TiledContraction::TiledContraction(loops::Elements& elements, const graph::Node&
       types_(node.operand_types()),
       product_(node, target),
       packed_(node.operand(1)->producer()->operand(0)),
-      width_(panel_width(*node.operand(1)->producer())),
+      width_(product_.is_decoded ? choose_algorithm(target, node, false).width
+                                 : panel_width(*node.operand(1)->producer())),
       lanes_(target.lanes(product_.dtype)),
       epilogue_(epilogue_of(node)) {
   split_depth();
@@ -49,7 +54,7 @@ void TiledContraction::split_depth() {
   const Shape& depth = product_.depth;
   // Returns whether the axes from `outer` on have one stride, and if so stores it in `run_stride_`.
   const auto try_merge_axes = [&](std::size_t outer) {
-    if (node_.operand(0)->producer() != nullptr || product_.step.method == StepMethod::decoded) return false;
+    if (node_.operand(0)->producer() != nullptr) return false;
     const Shape run = part(depth, outer, depth.size());
     const Dim step = Dim::symbol("#step", 0, ingot::product(run) - 1);
     const Index point = joined(Index(outer), unflatten(step, run));
@@ -75,19 +80,63 @@ Val TiledContraction::factor(const Index& index, const Index& outer_point, const
   return code_.load(elements_.pointer(operand), elements_.offset(operand, first) + position * run_stride_);
 }
 
-Val TiledContraction::decoded(const Panel& panel, const Index& point, const Dim& column) const {
-  return elements_.at(node_.operand(1),
-                      summand(index_of(panel, 0, panel.number * width_ + column), point).factors[1]);
-}
-
 Dim TiledContraction::start_of(const Panel& panel, const DepthSlice& slice) const {
+  if (product_.is_decoded) return start_of_blocks(panel.number * width_, first_step(slice));
   const Index corner = summand(index_of(panel, 0, 0), Index(product_.depth.size())).factors[1];
   const Index first = joined({panel.group * panels() + panel.number}, part(corner, 0, corner.size() - 1));
-  return elements_.offset(packed_, joined(first, {0})) +
-         (slice.runs.first * run_steps_ + slice.steps.first) * step_size();
+  return elements_.offset(packed_, joined(first, {0})) + first_step(slice) * step_size();
+}
+
+/// Returns the offset of the interleaved blocks that hold one weight of a quantized filter.
+Dim TiledContraction::start_of_blocks(const Dim& column, const Dim& depth) const {
+  const ops::BlockFormat& format = node_.operand(1)->producer()->as<ops::DecodeBlocks>()->format();
+  return elements_.offset(packed_, {column / ops::panel_rows, depth / format.elements, 0});
+}
+
+// Quantized values are decoded a word at a time, so a slice may have a few more steps at either end.
+Val TiledContraction::memory_to_widen(const Dim& steps) const {
+  return elements_.scratch(product_.dtype,
+                           (steps + (product_.is_decoded ? 2 * ops::values_per_word : 0)) * width_);
+}
+
+/// Decodes the words that hold a slice of a panel, and returns the address of the slice's first step.
+Val TiledContraction::decode(const Panel& panel, const DepthSlice& slice, Val memory) const {
+  const ops::BlockFormat& format = node_.operand(1)->producer()->as<ops::DecodeBlocks>()->format();
+  const Dim first = first_step(slice);
+  const Dim first_word = first / ops::values_per_word;
+  const Dim end_word = ceil_divide(first + slice.runs.count * slice.steps.count, ops::values_per_word);
+  const Dim last_vector = (product_.columns - 1) / lanes_;
+  code_.loop(width_ / lanes_, [&](const Dim& vector) {
+    // The last panel may reach past the last column. There it repeats the last vector.
+    const Dim column =
+        as_symbol(code_, min(panel.number * (width_ / lanes_) + vector, last_vector), last_vector) * lanes_;
+    code_.loop(end_word - first_word, [&](const Dim& word) {
+      const Dim depth =
+          as_symbol(code_, first_word + word, ingot::product(product_.depth)) * ops::values_per_word;
+      const Val blocks = code_.address(elements_.pointer(packed_), start_of_blocks(column, depth));
+      code_.lanes(lanes_, [&](const Dim& lane) {
+        const ops::BlockReader reader(
+            code_, format, [&](const Dim& start, std::int64_t size, const Dim& within, int count) {
+              const Val units = code_.as_pointer(code_.address(blocks, start * ops::panel_rows),
+                                                 integer_dtype(size, false));
+              const Val unit = convert(code_.load(units, column % ops::panel_rows + lane), DType::u32);
+              return count == size ? unit : (unit >> convert(code_.value(within * 8), DType::u32)) & 0xff;
+            });
+        for (int i = 0; i < ops::values_per_word; ++i) {
+          code_.store(memory, (word * ops::values_per_word + i) * width_ + vector * lanes_ + lane,
+                      reader.weight(depth % format.elements + i, /*is_packed=*/true));
+        }
+      });
+    });
+  });
+  return code_.address(memory, first % ops::values_per_word * width_);
 }
 
 TiledContraction::Panel TiledContraction::widen(Panel panel, const DepthSlice& slice, Val memory) const {
+  if (product_.is_decoded) {
+    panel.widened = decode(panel, slice, memory);
+    return panel;
+  }
   const Val weights = code_.address(elements_.pointer(packed_), start_of(panel, slice));
   code_.loop(slice.runs.count * slice.steps.count, [&](const Dim& step) {
     code_.lanes(lanes_, [&](const Dim& lane) {
@@ -117,8 +166,6 @@ void TiledContraction::add(const RegisterTile& tile, const std::vector<Panel>& p
     const auto right = [&](const Dim& depth, const Dim& position) {
       const std::int64_t panel = position.constant_term() / step_size();
       const Dim own = position - panel * step_size();
-      if (product_.step.method == StepMethod::decoded)
-        return decoded(panels[panel], joined(outer_point, {first + depth}), own);
       const Dim step = run * run_steps_ + depth / product_.step.depth;
       if (const auto& copy = panels[panel].widened) return code_.load(*copy, step * step_size() + own);
       return code_.load(weights, starts[panel] + step * step_size() + own);

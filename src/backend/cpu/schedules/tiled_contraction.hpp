@@ -36,21 +36,21 @@ class TiledContraction {
   Dim panels() const { return ceil_divide(product_.columns, width_); }
   int tallest_tile() const { return product_.tallest_tile(target_, width_); }
   DepthSlice whole_depth() const { return {{0, ingot::product(runs_)}, {0, run_steps_}}; }
-  /// How many elements of the packed operand a panel has for each step.
-  std::int64_t step_size() const { return packed_->shape().back().value(); }
+  /// How many weights a panel has for each step.
+  std::int64_t step_size() const { return width_ * product_.step.depth; }
   /// Returns the offset in the packed operand of a depth slice of a panel.
   Dim start_of(const Panel& panel, const DepthSlice& slice) const;
 
-  /// Copies a depth slice of a panel of narrow floats to `memory` in f32, and returns a panel that reads
-  /// that.
+  /// Allocates the scratch memory in which `widen` can put slices of so many steps.
+  Val memory_to_widen(const Dim& steps) const;
+  /// Copies a depth slice of a panel of narrow floats or quantized blocks to `memory` in f32, and returns a
+  /// panel that reads that.
   Panel widen(Panel panel, const DepthSlice& slice, Val memory) const;
 
   /// Returns a zeroed register tile that is `panels` panels wide.
   RegisterTile tile(int height, std::int64_t panels = 1) const;
   void add(const RegisterTile& tile, const std::vector<Panel>& panels, const Dim& first_row,
            const DepthSlice& slice, const std::optional<Prefetch>& prefetch = {}) const;
-  /// Adds the whole depth for the only row of a product with quantized weights (decoded_row.cpp).
-  void add_decoded_row(const RegisterTile& totals, const std::vector<Panel>& panels) const;
 
   /// Runs the epilogue on sums that are in memory, in one loop, which keeps a long epilogue's code small.
   void finish(const Panel& panel, const LoopRange& rows, Val sums, Sink sink) const;
@@ -63,11 +63,13 @@ class TiledContraction {
   enum class Epilogue : std::uint8_t { brief, lengthy, costly };
   static Epilogue epilogue_of(const graph::Node& anchor);
 
+  Dim first_step(const DepthSlice& slice) const { return slice.runs.first * run_steps_ + slice.steps.first; }
   Index index_of(const Panel& panel, const Dim& row, const Dim& column) const;
   ops::Summand summand(const Index& index, const Index& point) const;
   void split_depth();
   Val factor(const Index& index, const Index& outer_point, const Dim& position) const;
-  Val decoded(const Panel& panel, const Index& point, const Dim& column) const;
+  Dim start_of_blocks(const Dim& column, const Dim& depth) const;
+  Val decode(const Panel& panel, const DepthSlice& slice, Val memory) const;
   bool finishes_in_registers() const;
 
   loops::Elements& elements_;

@@ -1,5 +1,6 @@
 #include "frontend/lowerings/quantized/affine.hpp"
 
+#include "ir/ops/blocks/repacking.hpp"
 #include "ir/ops/quantization.hpp"
 #include "support/packed_bits.hpp"
 
@@ -97,22 +98,12 @@ Term quantize_axis(Term x, Term scale, Term zero, std::int64_t axis) {
   return ops::quantize(x, scaling.scale, scaling.zero, scaling.granularity);
 }
 
-Term bit_fields(Term bytes, int bits, std::int64_t run) {
-  const std::int64_t last = bytes.rank() - 1;
-  const Term runs =
-      ops::reshape(bytes, joined(part(bytes.shape(), 0, last), {bytes.dim(last) / run, 1, run}));
-  const Integers starts = mapped(count_from(0, 8 / bits), [&](std::int64_t field) { return field * bits; });
-  const Term shifts = ops::constant(bytes.builder(), Tensor::of_integers(DType::u8, {8 / bits, 1}, starts));
-  return merge_from(ops::bit_and(ops::shift_right(runs, shifts), ops::scalar_like(bytes, (1 << bits) - 1)),
-                    last);
-}
-
 Term unpacked(Term bytes, DType dtype) {
   if (bytes.dtype() != DType::u8 || bytes.rank() == 0) fail("it has {} where it takes bytes", bytes.type());
   const int bits = traits(dtype).bits;
   if (bits == 8) return bytes;
   const Tensor* value = ops::constant_value(bytes);
-  if (value == nullptr) return ops::cast(bit_fields(bytes, bits), dtype);
+  if (value == nullptr) return ops::cast(merge_from(ops::bit_fields(bytes, bits), bytes.rank() - 1), dtype);
   Integers shape = value->shape();
   shape.back() *= 8 / bits;
   return ops::constant(bytes.builder(), unpack_bits(value->dense().data(), dtype, shape));

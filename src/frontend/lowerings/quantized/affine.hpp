@@ -32,9 +32,6 @@ Term dequantize_bias(Term bias, const Quantized& left, const Quantized& right);
 /// Quantizes to the zero point's dtype. A parameter that is a vector runs along `axis`.
 Term quantize_axis(Term x, Term scale, Term zero, std::int64_t axis);
 
-/// Returns the fields of `bits` bits in the bytes along the last axis. Each `run` of bytes gives first all of
-/// its lowest fields, then all of the next, and so on.
-Term bit_fields(Term bytes, int bits, std::int64_t run = 1);
 /// Returns the values of `dtype` that bytes hold along their last axis, the first in the low bits.
 Term unpacked(Term bytes, DType dtype);
 

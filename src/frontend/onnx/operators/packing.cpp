@@ -2,8 +2,8 @@
 // to bits, to words, and back.
 #include <bit>
 
-#include "frontend/lowerings/quantized/block_formats.hpp"
 #include "frontend/onnx/operators/common.hpp"
+#include "ir/ops/blocks/decode_blocks.hpp"
 
 namespace ingot::onnx {
 namespace {
@@ -93,13 +93,29 @@ Term unpack(Node& node) {
   });
 }
 
-Term dequantize_packed(Node& node) {
+const ops::BlockFormat& read_block_format(Node& node) {
   if (!node.has("format")) fail("its attribute format is missing");
-  const auto names =
-      mapped(block_formats(), [](const BlockFormat& each) { return fmt::format("gguf:{}", each.name); });
-  const std::string_view name = node.choice("format", {names.begin(), names.end()});
-  const BlockFormat& format = block_formats()[std::ranges::find(names, name) - names.begin()];
-  return ops::cast(dequantize_blocks(node[0], format, to_shape(node.integers("shape"))),
+  constexpr std::string_view prefix = "gguf:";
+  std::vector<std::string> names;
+  for (const ops::BlockFormat& format : ops::block_formats()) {
+    if (format.is_quantized()) names.push_back(fmt::format("{}{}", prefix, format.name));
+  }
+  return *ops::block_format_named(node.choice("format", {names.begin(), names.end()}).substr(prefix.size()));
+}
+
+Term dequantize_packed(Node& node) {
+  const ops::BlockFormat& format = read_block_format(node);
+  const Shape shape = to_shape(node.integers("shape"));
+  if (shape.empty() || shape.back() % format.elements != 0)
+    fail("the rows of the shape {} are not whole blocks of {}", shape, format.elements);
+  const Term bytes = of_rank(node[0], 1);
+  if (bytes.dtype() != DType::u8) fail("it takes bytes, not {}", bytes.type());
+  const Shape rows = shape.size() == 1 ? Shape{1} : part(shape, 0, shape.size() - 1);
+  const Shape stored = joined(rows, {shape.back() / format.elements, format.bytes});
+  node.builder().require_equal(bytes.dim(0), product(stored), "the bytes do not fit the shape");
+  const ops::DecodeBlocks decoding(format.name, rows.back().value(), shape.back().value(),
+                                   /*is_packed=*/false);
+  return ops::cast(ops::reshape(node.builder().add(decoding, {ops::reshape(bytes, stored)}), shape),
                    dtype_attribute(node, "output_dtype").value_or(DType::f32));
 }
 

@@ -1,6 +1,7 @@
 #include "ir/ops/blocks/block_format.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 
@@ -55,34 +56,37 @@ std::vector<BlockFormat> list_ggml_formats() {
   // clang-format on
 }
 
-std::string affine_name(std::int64_t bits, std::int64_t elements, DType scale, std::optional<DType> offset) {
-  return fmt::format("affine{}x{}_{}{}", bits, elements, scale, offset ? "_" + to_string(*offset) : "");
+std::string affine_name(std::int64_t bits, std::int64_t elements, std::optional<DType> scale,
+                        std::optional<DType> offset) {
+  return fmt::format("affine{}x{}_{}{}", bits, elements, scale ? to_string(*scale) : "unit",
+                     offset ? "_" + to_string(*offset) : "");
 }
 
 using FormatsByName = std::map<std::string, BlockFormat, std::less<>>;
 
 /// A block holds its values in order, the first in the low bits, and then its scale and its offset.
-void add_affine_format(FormatsByName& formats, int bits, int elements, DType scale,
+void add_affine_format(FormatsByName& formats, int bits, int elements, std::optional<DType> scale,
                        std::optional<DType> offset) {
   auto& [name, format] = *formats.try_emplace(affine_name(bits, elements, scale, offset)).first;
   const int scale_start = elements * bits / 8;
-  const int offset_start = scale_start + traits(scale).bytes;
+  const int offset_start = scale_start + (scale ? traits(*scale).bytes : 0);
   format = {name,
             elements,
             offset_start + (offset ? size_of(*offset) : 0),
             {{{0, bits}}, offset ? 0 : 1 << (bits - 1)},
-            {scale_start, scale},
+            scale ? BlockFactor{scale_start, *scale} : BlockFactor{-1},
             offset ? std::optional(BlockFactor{offset_start, *offset}) : std::nullopt};
 }
 
 FormatsByName list_affine_formats() {
-  const auto floats = {DType::f32, DType::f16, DType::bf16};
+  const std::array<std::optional<DType>, 4> factors{std::nullopt, DType::f32, DType::f16, DType::bf16};
   FormatsByName formats;
   for (const int bits : {2, 4, 8}) {
-    for (const int elements : {16, 32, 64, 128, 256}) {
-      for (const DType scale : floats) {
-        add_affine_format(formats, bits, elements, scale, {});
-        for (const DType offset : floats) add_affine_format(formats, bits, elements, scale, offset);
+    for (const int elements : {8, 16, 32, 64, 128, 256}) {
+      // Values are packed in whole 32-bit words.
+      if (bits * elements < 32) continue;
+      for (const auto scale : factors) {
+        for (const auto offset : factors) add_affine_format(formats, bits, elements, scale, offset);
       }
     }
   }
@@ -113,7 +117,7 @@ std::span<const BlockFormat> block_formats() {
   return formats;
 }
 
-const BlockFormat* affine_format(std::int64_t bits, std::int64_t elements, DType scale,
+const BlockFormat* affine_format(std::int64_t bits, std::int64_t elements, std::optional<DType> scale,
                                  std::optional<DType> offset) {
   return block_format_named(affine_name(bits, elements, scale, offset));
 }

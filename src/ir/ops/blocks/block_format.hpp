@@ -49,6 +49,9 @@ struct BlockFactor {
   DType dtype = DType::f16;
   SmallIntegers multipliers{};
   double unit = 1;
+
+  /// A factor with a negative `start` takes no bytes, and is always `unit`.
+  bool is_stored() const { return start >= 0; }
 };
 
 /// A format that stores each `elements` weights in a block of `bytes` bytes. In a float format, a block is
@@ -70,11 +73,12 @@ struct BlockFormat {
 /// them.
 std::span<const BlockFormat> block_formats();
 
-/// Returns the affine format with values of 2, 4 or 8 bits, blocks of 16, 32, 64, 128 or 256 elements, and
-/// factors in f32, f16 or bf16, or null for other arguments. The values are stored unsigned. A weight is
-/// `scale * value + offset`, or without an offset `scale * (value - 2^(bits - 1))`. The names have the forms
-/// "affine4x32_f16" and, with an offset, "affine4x32_f16_f32".
-const BlockFormat* affine_format(std::int64_t bits, std::int64_t elements, DType scale,
+/// Returns the affine format with values of 2, 4 or 8 bits, blocks of a power of two from 8 (or for 2 bits
+/// 16) to 256 elements, and factors in f32, f16 or bf16, or null for other arguments. The values are stored
+/// unsigned. A weight is `scale * value + offset`, or without an offset `scale * (value - 2^(bits - 1))`. A
+/// missing scale is 1. The names have the forms "affine4x32_f16", "affine4x32_f16_f32" and
+/// "affine8x256_unit".
+const BlockFormat* affine_format(std::int64_t bits, std::int64_t elements, std::optional<DType> scale,
                                  std::optional<DType> offset = {});
 
 /// Returns one of ggml's formats or an affine format, or null.

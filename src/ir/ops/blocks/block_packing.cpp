@@ -32,21 +32,13 @@ class WordSpreader {
   std::array<int, values_per_word> shifts_{};
 };
 
-/// The bytes of a block that stay together when it is packed.
-struct PackingUnit {
-  std::int64_t start;
-  std::int64_t size = 1;
-  const WordSpreader* spreader = nullptr;
-};
-
 PackingUnit unit_at(const BlockFormat& format, std::int64_t start) {
-  static const std::array spreaders{WordSpreader(1), WordSpreader(2), WordSpreader(4)};
   if (start == format.scale.start) return {start, size_of(format.scale.dtype)};
   if (format.offset && start == format.offset->start) return {start, size_of(format.offset->dtype)};
   for (const BitField& field : format.values.fields) {
     if (start < field.start || start >= field.start + (format.elements * field.bits / 8)) continue;
     const bool is_spread = field.bits < 8 && field.run < values_per_word;
-    return {start, values_per_word, is_spread ? &spreaders.at(field.bits / 2) : nullptr};
+    return {start, values_per_word, is_spread ? field.bits : 0};
   }
   return {start};
 }
@@ -65,8 +57,9 @@ void copy_units(const std::byte* from, std::byte* to, std::int64_t blocks, std::
 
 void copy_units(const PackingUnit& unit, const std::byte* from, std::byte* to, std::int64_t blocks,
                 std::int64_t block_bytes) {
-  if (unit.spreader != nullptr)
-    return copy_units<std::uint32_t>(from, to, blocks, block_bytes, *unit.spreader);
+  static const std::array spreaders{WordSpreader(1), WordSpreader(2), WordSpreader(4)};
+  if (unit.spread_bits != 0)
+    return copy_units<std::uint32_t>(from, to, blocks, block_bytes, spreaders.at(unit.spread_bits / 2));
   if (unit.size == 4) return copy_units<std::uint32_t>(from, to, blocks, block_bytes);
   if (unit.size == 2) return copy_units<std::uint16_t>(from, to, blocks, block_bytes);
   copy_units<std::uint8_t>(from, to, blocks, block_bytes);
@@ -100,6 +93,13 @@ void store_factors(const BlockFormat& format, const BlockFactor& factor, const T
 
 }  // namespace
 
+std::vector<PackingUnit> packing_units(const BlockFormat& format) {
+  std::vector<PackingUnit> units;
+  for (std::int64_t start = 0; start < format.bytes; start += units.back().size)
+    units.push_back(unit_at(format, start));
+  return units;
+}
+
 Integers packed_shape(const BlockFormat& format, std::int64_t rows, std::int64_t depth) {
   return {ceil_divide(rows, panel_rows).value(), ceil_divide(depth, format.elements).value(),
           panel_rows * format.bytes};
@@ -116,9 +116,7 @@ void pack_rows(const BlockFormat& format, std::int64_t depth, std::span<const st
       "the rows to pack do not fit their panels");
   std::ranges::fill(panels.subspan(count / panel_rows * panel_rows * row_bytes), std::byte{0});
 
-  std::vector<PackingUnit> units;
-  for (std::int64_t start = 0; start < format.bytes; start += units.back().size)
-    units.push_back(unit_at(format, start));
+  const std::vector<PackingUnit> units = packing_units(format);
   // A stretch of a panel stays in the first-level cache while all its rows are written.
   constexpr std::int64_t stretch_bytes = 24 * 1024;
   const std::int64_t stretch = stretch_bytes / (panel_rows * format.bytes);
@@ -144,7 +142,7 @@ Tensor pack_affine(const BlockFormat& format, const Tensor& values, const Tensor
   const auto fits = [&](const BlockFactor& factor, const Tensor& factors) {
     return factors.dtype() == factor.dtype && factors.shape() == Integers{rows, shape[1]};
   };
-  invariant(size_of(values.dtype()) == 1 && fits(format.scale, scales) &&
+  invariant(size_of(values.dtype()) == 1 && (!format.scale.is_stored() || fits(format.scale, scales)) &&
                 (!format.offset || fits(*format.offset, offsets)),
             "the parts of a matrix do not fit its affine format");
   const int bits = format.values.bits();
@@ -157,7 +155,8 @@ Tensor pack_affine(const BlockFormat& format, const Tensor& values, const Tensor
       const std::int64_t count = std::min(band, rows - top);
       std::vector<std::byte> stored(count * row_bytes);
       store(format, dense_rows(values, top, count), stored.data());
-      store_factors(format, format.scale, dense_rows(scales, top, count), stored.data());
+      if (format.scale.is_stored())
+        store_factors(format, format.scale, dense_rows(scales, top, count), stored.data());
       if (format.offset)
         store_factors(format, *format.offset, dense_rows(offsets, top, count), stored.data());
       pack_rows(format, depth, stored,

@@ -26,6 +26,16 @@ inline BitField as_packed(BitField field) {
   return field;
 }
 
+/// The bytes of a block that stay together when it is packed.
+struct PackingUnit {
+  std::int64_t start;
+  std::int64_t size = 1;
+  /// The width of the values that packing spreads over the unit's bytes, or 0 if they keep their places.
+  int spread_bits = 0;
+};
+
+std::vector<PackingUnit> packing_units(const BlockFormat& format);
+
 /// Returns the shape of the packed u8 tensor: [panels, blocks, bytes of 16 blocks].
 Integers packed_shape(const BlockFormat& format, std::int64_t rows, std::int64_t depth);
 
@@ -35,8 +45,8 @@ void pack_rows(const BlockFormat& format, std::int64_t depth, std::span<const st
                std::span<std::byte> panels);
 
 /// Packs a matrix in an affine format. `values` is u8[rows, depth], with one unsigned value in each byte, and
-/// any strides. `scales` and `offsets` are [rows, blocks], in the format's dtypes. `offsets` is read only if
-/// the format has them.
+/// any strides. `scales` and `offsets` are [rows, blocks], in the format's dtypes. Each is read only if
+/// the format stores it.
 Tensor pack_affine(const BlockFormat& format, const Tensor& values, const Tensor& scales,
                    const Tensor& offsets = {});
 

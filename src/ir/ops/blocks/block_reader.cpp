@@ -46,6 +46,7 @@ Val BlockReader::joined_fields(const std::vector<BitField>& fields, const Dim& n
 }
 
 Val BlockReader::factor(const BlockFactor& factor, const Dim& group) const {
+  if (!factor.is_stored()) return code_.real(DType::f32, factor.unit);
   const int size = traits(factor.dtype).bytes;
   const Val bits = load_(factor.start, size, 0, size);
   Val real = is_narrow(factor.dtype) ? widen(convert(bits, kernel::stored_dtype(factor.dtype)), factor.dtype)

@@ -21,16 +21,22 @@ Shape DecodeBlocks::leading_dims(const Inference& operands, std::size_t operand)
 
 Types DecodeBlocks::infer(Inference& operands) const {
   operands.expect_operands(1);
-  return {{DType::f32, joined(leading_dims(operands, 0), {rows, depth})}};
+  const Shape leading = leading_dims(operands, 0);
+  if (filter.empty()) return {{DType::f32, joined(leading, {rows, depth})}};
+  operands.expect(std::ranges::min(filter) > 0 && product(to_shape(filter)) == depth,
+                  "the filter's axes do not make up the depth");
+  return {{DType::f32, joined(joined(leading, to_shape(filter)), {rows})}};
 }
 
 Val DecodeBlocks::element(kernel::Builder& code, const Index& index, const Types& /*operands*/,
                           Read read) const {
   const BlockFormat& stored = format();
   const std::int64_t interleaved = is_packed ? panel_rows : 1;
-  const Dim& row = index.end()[-2];
-  const Index block =
-      joined(part(index, 0, index.size() - 2), {row / interleaved, index.back() / stored.elements});
+  const std::size_t leading = index.size() - 1 - std::max<std::size_t>(filter.size(), 1);
+  const Dim& row = filter.empty() ? index[leading] : index.back();
+  const Dim position =
+      filter.empty() ? index.back() : flatten(part(index, leading, index.size() - 1), to_shape(filter));
+  const Index block = joined(part(index, 0, leading), {row / interleaved, position / stored.elements});
   const BlockReader reader(
       code, stored, [&](const Dim& start, std::int64_t size, const Dim& within, int count) {
         const Dim first = start * interleaved + row % interleaved * size + within;
@@ -39,7 +45,7 @@ Val DecodeBlocks::element(kernel::Builder& code, const Index& index, const Types
         for (int i = 1; i < count; ++i) bits = bits | (byte(i) << (8 * i));
         return bits;
       });
-  return reader.weight(index.back() % stored.elements, is_packed);
+  return reader.weight(position % stored.elements, is_packed);
 }
 
 Term decode_blocks(Term panels, const BlockFormat& format, std::int64_t rows, std::int64_t depth) {

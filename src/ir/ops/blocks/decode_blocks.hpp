@@ -16,12 +16,19 @@ struct DecodeBlocks final : Define<DecodeBlocks, Lookup> {
   /// If this is false, the operand is the blocks as they are stored, u8[..., rows, blocks, bytes]. Products
   /// read only packed blocks directly.
   bool is_packed;
+  /// If this is not empty, it is the axes into which the depth is split, and the result has the layout of a
+  /// convolution's weights: [..., filter..., rows].
+  Integers filter;
 
   explicit DecodeBlocks(std::string_view format = "f32", std::int64_t rows = 0, std::int64_t depth = 0,
                         bool is_packed = true)
       : format_name(format), rows(rows), depth(depth), is_packed(is_packed) {}
   std::vector<Attribute> attributes() override {
-    return {{"format", &format_name}, {"rows", &rows}, {"depth", &depth}, {"packed", &is_packed, is_packed}};
+    return {{"format", &format_name},
+            {"rows", &rows},
+            {"depth", &depth},
+            {"packed", &is_packed, is_packed},
+            {"filter", &filter, filter.empty()}};
   }
   Types infer(Inference& operands) const override;
   Val element(kernel::Builder& code, const Index& index, const Types& operands, Read read) const override;

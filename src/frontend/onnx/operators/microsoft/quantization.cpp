@@ -1,6 +1,7 @@
 // The quantized operators that ONNX Runtime's quantizers and its optimiser write.
 #include "ir/ops/quantization.hpp"
 #include "frontend/onnx/operators/common.hpp"
+#include "ir/ops/blocks/activation_blocks.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 
 namespace ingot::onnx {
@@ -149,7 +150,9 @@ Term block_sums(Term x, const Dim& blocks, std::int64_t block_size) {
 }
 
 Term matmul_n_bits(Node& node) {
-  node.disregard({"accuracy_level"});  // it only permits lower precision
+  // The levels between permit f16 and bf16, which would gain nothing.
+  constexpr std::int64_t int8_level = 4;
+  const bool rounds = node.integer("accuracy_level", 0) == int8_level;
   node.expect("weight_prepacked", 0);
   if (node.has_input(4)) fail("its input g_idx is not supported");
   const DType dtype = read_packing(node);
@@ -159,13 +162,14 @@ Term matmul_n_bits(Node& node) {
 
   const Term x = node[0];
   const Term values = unpacked_rows(node[1], dtype, {blocks[0], depth}, "B");
-  const Term scales = ops::reshape(node[2], blocks);
+  const Term scales = ops::reshape(rounds ? ops::widened(node[2]) : node[2], blocks);
   const Term given = node.optional(3);
   const bool is_packed = given && !is_float(given.dtype());
   const Term zero =
       is_packed ? unpacked_rows(given, dtype, blocks, "zero_points") : middles(node, dtype, blocks);
-  Term y = ops::matmul(x, ops::dequantize(swap_last_axes(values), swap_last_axes(scales),
-                                          swap_last_axes(zero), {0, block_size}));
+  const Term weights =
+      ops::dequantize(swap_last_axes(values), swap_last_axes(scales), swap_last_axes(zero), {0, block_size});
+  Term y = ops::matmul(rounds ? ops::round_blocks(ops::widened(x)) : x, weights);
   if (given && !is_packed) {
     // A float zero point shifts all the weights of its block, which takes one more small product.
     const Term shifts = (middle_of(dtype) - ops::reshape(ops::widened(given), blocks)) * ops::widened(scales);
