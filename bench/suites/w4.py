@@ -27,11 +27,12 @@ from bench.timing import time_in_rounds
 
 GOAL = 2.5
 FLOAT = "ingot f32"
+PRECISIONS = (*FAST_WEIGHTS, "w4a8")
 
 
 def load_decoders(model: Model, threads: int) -> dict[str, Decoder]:
     decoders: dict[str, Decoder] = {}
-    for precision in ("f32", *FAST_WEIGHTS):
+    for precision in ("f32", *PRECISIONS):
         compiled = ingot.compile(model.path(), precision=precision, threads=threads)
         decoders[f"ingot {precision}"] = partial(decode_ingot, compiled)
     for precision, recipe in FAST_WEIGHTS.items():
@@ -57,7 +58,7 @@ def measure(name: str, threads: int, rounds: int) -> Result:
         engine: relative_error(preferences(decoder, steps), exact) for engine, decoder in decoders.items()
     }
     bound = quantized_bound(exact, preferences(decoders[FLOAT], in_steps(other_tokens)))
-    for precision in FAST_WEIGHTS:
+    for precision in PRECISIONS:
         check_within(f"ingot {precision}", errors[f"ingot {precision}"], bound)
     times = time_in_rounds(
         {engine: partial(time_step, decoder, steps) for engine, decoder in decoders.items()}, rounds

@@ -69,8 +69,8 @@ def compile(
     """Compiles a path, an onnx.ModelProto, a torch.export.ExportedProgram or a Program.
 
     A `precision` of bf16, or on a GPU f16 or tf32, lets matrix products and convolutions round their
-    operands. On a CPU, int8, w8, w4 or a Scheme quantizes them. `calibration` is an iterable of
-    {name: array}, a path or a profile. `tuning=False` uses no tuning records.
+    operands. On a CPU, int8, w8, w4, w8a8, w4a8 or a Scheme quantizes them. `calibration` is an
+    iterable of {name: array}, a path or a profile. `tuning=False` uses no tuning records.
     """
     options.update(
         target=target, shapes=shapes, precision=precision, calibration=calibration, threads=threads

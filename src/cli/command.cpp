@@ -119,7 +119,7 @@ void define_compile(CLI::App& app, Request& request) {
 void define_quantize(CLI::App& app, Request& request) {
   CLI::App& command =
       add_command(app, request, "quantize", "Quantize a model, and report each layer's error");
-  command.get_option("--precision")->description("int8 (the default), w8 or w4");
+  command.get_option("--precision")->description("int8 (the default), w8, w4, w8a8 or w4a8");
   command.preparse_callback([&](std::size_t /*arguments*/) { request.options.precision = "int8"; });
   add_value(command, "-o,--output", "OUT.graph", request.output, "Write the quantized program");
   command.callback([&] { quantize(request); });

@@ -139,6 +139,9 @@ class Annotator {
       if (!is_layer(node)) continue;
       const auto* rule = rule_for(node);
       Layer layer{&node, new_name(node), rule != nullptr ? *rule : policy_.scheme};
+      // Only matrix products have a kernel for blocks of int8, so a convolution would gain nothing from them.
+      if (layer.scheme && rounds_by_blocks(*layer.scheme) && node.as<ops::Conv>() != nullptr)
+        layer.scheme->activations.reset();
       if (const auto exempt = policy_.exempt.find(layer.name); exempt != policy_.exempt.end()) {
         layer.float_because = exempt->second;
       } else if (!layer.scheme) {

@@ -9,6 +9,7 @@
 
 #include "driver/quantizer/ranges.hpp"
 #include "driver/quantizer/smoothing.hpp"
+#include "ir/ops/blocks/activation_blocks.hpp"
 #include "ir/ops/contraction/matmul.hpp"
 #include "ir/ops/movement/movement.hpp"
 #include "ir/ops/reductions.hpp"
@@ -199,7 +200,9 @@ class Inserter {
       const auto reciprocals = mapped(input.factors, [](float factor) { return 1.0 / factor; });
       x = x * row_of(builder, reciprocals);
     }
-    if (const auto& encoding = scheme.activations; encoding && activation.is_dynamic()) {
+    if (rounds_by_blocks(scheme)) {
+      x = round_blocks(x);
+    } else if (const auto& encoding = scheme.activations; encoding && activation.is_dynamic()) {
       x = with_dynamic_range(x, dynamic_granularity(activation, *encoding), scheme, *encoding);
     } else if (encoding && statistics != nullptr && !activation.is_inherited) {
       const Interval interval = input.factors.empty()

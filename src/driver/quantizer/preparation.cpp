@@ -3,6 +3,7 @@
 #include "driver/quantizer/calibration.hpp"
 
 #include "driver/pass_manager.hpp"
+#include "ir/ops/blocks/activation_blocks.hpp"
 #include "ir/ops/composites.hpp"
 #include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/contraction/matmul.hpp"
@@ -21,10 +22,10 @@ using namespace ops;
 /// These composites compute in floats, and a user's rule for `add` or `reduce_sum` must not reach inside
 /// them.
 bool stays_whole(const graph::Node& node) {
-  return contains(
-      std::array<std::string_view, 6>{Attention::mnemonic, LayerNorm::mnemonic, RmsNorm::mnemonic,
-                                      Softmax::mnemonic, Quantize::mnemonic, Dequantize::mnemonic},
-      node.op()->name());
+  return contains(std::array<std::string_view, 7>{Attention::mnemonic, LayerNorm::mnemonic, RmsNorm::mnemonic,
+                                                  Softmax::mnemonic, Quantize::mnemonic, Dequantize::mnemonic,
+                                                  RoundBlocks::mnemonic},
+                  node.op()->name());
 }
 
 /// `w·x` becomes `(xᵀ·wᵀ)ᵀ`.

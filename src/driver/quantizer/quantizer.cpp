@@ -96,7 +96,7 @@ class Quantizer {
       return driver::resolve_target({{.target = name}});
     });
     for (const Layer& layer : annotate(*measured_, policy_).layers) {
-      if (!layer.scheme || !layer.scheme->activations) continue;
+      if (!layer.scheme || !layer.scheme->activations || rounds_by_blocks(*layer.scheme)) continue;
       const auto gains = [&](const auto& target) {
         return target->gains_from_integers(*layer.node, layer.scheme->activations->bits / 8);
       };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "driver/quantizer/ranges.hpp"
+#include "ir/ops/blocks/activation_blocks.hpp"
 #include "ir/ops/quantization.hpp"
 
 namespace ingot::quantization {
@@ -10,11 +11,15 @@ namespace {
 
 using Named = std::pair<std::string, Scheme>;
 
+Encoding in_blocks(int bits) { return {.bits = bits, .by = "group", .group_size = ops::activation_block}; }
+
 const std::vector<Named>& named_schemes() {
   static const std::vector<Named> schemes{
       {"int8", {}},
       {"w8", {.activations = std::nullopt}},
-      {"w4", {.weights = {.bits = 4, .by = "group", .group_size = 32}, .activations = std::nullopt}},
+      {"w4", {.weights = in_blocks(4), .activations = std::nullopt}},
+      {"w8a8", {.activations = in_blocks(8)}},
+      {"w4a8", {.weights = in_blocks(4), .activations = in_blocks(8)}},
   };
   return schemes;
 }
@@ -38,6 +43,10 @@ const std::vector<std::string>& scheme_names() {
 std::optional<Scheme> scheme_named(std::string_view name) {
   const auto found = std::ranges::find(named_schemes(), name, &Named::first);
   return found != named_schemes().end() ? std::optional(found->second) : std::nullopt;
+}
+
+bool rounds_by_blocks(const Scheme& scheme) {
+  return scheme.activations == in_blocks(8) && scheme.rounding == "even";
 }
 
 void check(const Scheme& scheme) {

@@ -10,6 +10,10 @@ namespace ingot::quantization {
 const std::vector<std::string>& scheme_names();
 std::optional<Scheme> scheme_named(std::string_view name);
 
+/// Whether a scheme's activations are those of `round_blocks`. That adds so little error and work that its
+/// layers are otherwise treated as if only their weights were quantized.
+bool rounds_by_blocks(const Scheme& scheme);
+
 /// Throws if a field is out of range, and names the field.
 void check(const Scheme& scheme);
 

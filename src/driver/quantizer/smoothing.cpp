@@ -68,13 +68,14 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
                            std::span<const Weights> readers) {
   constexpr float floor = 1.0F / 256;
   const InputChannels plain = describe_input(statistics, scheme);
+  const std::optional<Encoding> activations = rounds_by_blocks(scheme) ? std::nullopt : scheme.activations;
   ByChannel input_sizes = relative(by_channel(statistics,
                                               [&](std::size_t k) {
-                                                return scheme.activations ? statistics.interval(k).magnitude()
-                                                                          : std::sqrt(plain.importances[k]);
+                                                return activations ? statistics.interval(k).magnitude()
+                                                                   : std::sqrt(plain.importances[k]);
                                               }),
                                    floor);
-  if (scheme.activations && scheme.activations->by == "channel") return input_sizes;
+  if (activations && activations->by == "channel") return input_sizes;
 
   const auto [magnitudes, squares] = measure_channels(readers);
   const ByChannel weight_sizes = relative(magnitudes, floor);
@@ -87,14 +88,13 @@ ByChannel choose_smoothing(const Statistics& statistics, const Scheme& scheme,
   }
 
   std::vector<double> errors = mapped(candidates, [&](const InputChannels& candidate) {
-    if (!scheme.activations) return 0.0;
+    if (!activations) return 0.0;
     const ByChannel& factors = candidate.factors;
     double amplified = 0;
     for (std::size_t k = 0; k < squares.size(); ++k)
       amplified += squares[k] * (factors.empty() ? 1 : factors[k] * factors[k]);
-    if (factors.empty()) return amplified * least_noise(statistics, *scheme.activations);
-    const double step =
-        grid_over(smoothed_interval(statistics, *scheme.activations, factors), *scheme.activations).scale;
+    if (factors.empty()) return amplified * least_noise(statistics, *activations);
+    const double step = grid_over(smoothed_interval(statistics, *activations, factors), *activations).scale;
     // Uniform rounding error has the variance step² / 12.
     return amplified * statistics.nonzero_share() * step * step / 12;
   });

@@ -94,7 +94,7 @@ def test_every_value_of_the_narrow_dtypes(tmp_path, target):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("precision", ["int8", "w8", "w4"])
+@pytest.mark.parametrize("precision", ["int8", "w8", "w4", "w4a8"])
 def test_every_precision(tmp_path, target, precision):
     calibration = [quantizable.tokens()] if precision == "int8" else None
     quantized = ingot.quantize(

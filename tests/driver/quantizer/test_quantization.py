@@ -9,6 +9,7 @@ from ingot import Encoding, Scheme
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
 
+from tests.helpers.command import output_of
 from tests.helpers.paths import ROOT, TESTS
 from tests.helpers.quantizable import (
     count_of,
@@ -77,6 +78,8 @@ def interpreted(source, precision, x, calibration=None):
         ("w8", False, 0.015),
         ("w4", False, 0.2),
         ("w4", True, 0.15),
+        ("w8a8", False, 0.02),
+        ("w4a8", True, 0.15),
     ],
 )
 def test_each_precision_stays_near_f32_on_other_data(make, data, precision, is_calibrated, most):
@@ -133,7 +136,7 @@ def test_every_instruction_set_gives_the_same_bits():
         assert_array_equal(ingot.compile(program, target)(x), expected)
 
 
-@pytest.mark.parametrize("precision", ["int8", "w8", "w4"])
+@pytest.mark.parametrize("precision", ["int8", "w8", "w4", "w4a8"])
 def test_a_module_with_tied_embeddings_is_under_30_percent(tmp_path, precision):
     source = network(
         """tied (int64[n] ids) => (float[n, 4096] y) {
@@ -152,6 +155,35 @@ def test_a_module_with_tied_embeddings_is_under_30_percent(tmp_path, precision):
 
 def test_w4_leaves_a_table_and_the_layer_that_scores_it_eight_bits():
     assert precisions_of(language_model(), "w4") == ["i8", "f32 x i4/32", "f32 x i4/32", "f32 x i8"]
+
+
+def rounded_by_blocks(x):
+    blocks = np.pad(x, [(0, 0), (0, -x.shape[1] % 32)]).reshape(len(x), -1, 32)
+    greatest = np.abs(blocks).max(axis=-1, keepdims=True)
+    return (np.rint(blocks * (127 / greatest)) * greatest / 127).reshape(len(x), -1)[:, : x.shape[1]]
+
+
+@pytest.mark.parametrize(("precision", "depth"), [("w8", 100), ("w4", 96), ("w4", 20)])
+def test_a8_is_the_same_weights_times_activations_rounded_by_blocks(tmp_path, precision, depth):
+    source, x = linear(normal(depth, 40)), normal(9, depth)
+    x[:, 3] *= 50
+    expected = interpreted(source, precision, rounded_by_blocks(x))
+    assert relative_error(interpreted(source, precision, x), expected) > 1e-3
+    program_of(source, precision + "a8").save(tmp_path / "a8.graph")
+    assert "encode_activations" in output_of(f"show {tmp_path}/a8.graph --stage fused")
+    for target in ("interpreter", "cpu", "x86-64-v2", "opencl"):
+        model = ingot.compile(tmp_path / "a8.graph", target)
+        assert relative_error(model(x), expected) < 1e-5
+        assert relative_error(model(x[:1]), expected[:1]) < 1e-5
+
+
+def test_a8_rounds_the_inputs_of_matrix_products_alone():
+    rounded = "dynamic i8/32 x "
+    assert precisions_of(language_model(), "w4a8") == ["i8", *[rounded + "i4/32"] * 2, rounded + "i8"]
+    assert set(precisions_of(residual_network(), "w8a8")) == {"f32 x i8", "slower", rounded + "i8"}
+    assert precisions_of(perceptron(), "w8", rules={"second": "w4a8"})[1] == rounded + "i4/32"
+    report = ingot.quantize(linear(normal(64, 8)), "w8a8", [rows()], budget=0.05).report
+    assert precisions_in(report) == [rounded + "i8"]
 
 
 def test_a_cache_still_grows_in_place():
@@ -509,7 +541,7 @@ def test_a_profile_that_does_not_belong_is_refused(tmp_path):
         ({"budget": 0.1}, "an accuracy budget needs calibration data"),
         ({"budget": -1, "calibration": [rows()]}, "an accuracy budget is an error of 0 or more"),
         ({"rules": {"third": "f32"}}, 'a rule names "third", which is neither a node of the model'),
-        ({"rules": {"first": "int7"}}, 'a rule is a scheme, f32, int8, w8, w4; not "int7"'),
+        ({"rules": {"first": "int7"}}, 'a rule is a scheme, f32, int8, w8, w4, w8a8, w4a8; not "int7"'),
         ({"precision": "int4"}, 'there is no precision "int4"; there are f32, tf32, f16, bf16, int8, w8, w4'),
         ({"target": "opencl"}, "precision int8 needs a CPU target, and the target is opencl"),
         ({"precision": Scheme(Encoding(bits=1))}, "weights have 2 to 16 bits, not 1"),
