@@ -192,6 +192,16 @@ def test_accuracy_level_4_rounds_the_activations_to_int8(tmp_path, bits, zero_po
     assert "encode_activations" in output_of(f"show {tmp_path}/model.onnx --stage fused")
 
 
+def test_a_gradient_passes_through_the_rounding_of_accuracy_level_4():
+    def gradient(level):
+        model, feed = n_bits(floats(3, 64), 4, block_size=32, accuracy_level=level).build()
+        model.graph.node.append(helper.make_node("ReduceSum", ["y0"], ["loss"], keepdims=0))
+        model.graph.output[0].name = "loss"
+        return ingot.compile(ingot.grad(model, "x0"), "interpreter").run(feed)["dloss_dx0"]
+
+    assert_same(gradient(4), gradient(0))
+
+
 def test_accuracy_level_4_takes_half_precision():
     model, feed = n_bits(floats(3, 64, dtype=np.float16), 4, block_size=32, accuracy_level=4).build()
     (actual,), (expected,) = ingot.compile(model).run(feed).values(), onnx_runtime(model).run(None, feed)

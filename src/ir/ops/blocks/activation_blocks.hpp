@@ -14,6 +14,10 @@ struct RoundBlocks final : Define<RoundBlocks, Composite> {
 
   Types infer(Inference& operands) const override;
   Terms lower(const Terms& operands) const override;
+  /// The straight-through estimator, since the rounding only stands in for the identity.
+  Terms gradient(const Terms& /*operands*/, Term /*result*/, Term adjoint) const override {
+    return {adjoint};
+  }
 };
 
 Term round_blocks(Term x);
