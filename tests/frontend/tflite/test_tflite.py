@@ -191,7 +191,7 @@ def test_every_operator_is_tested():
 def test_dynamic_range_weights_stay_quantized_and_mean_their_floats(tmp_path):
     path = STORED / "classifier.hybrid.tflite"
     assert_agrees(path, reference=pack(with_float_weights(unpack(path)), tmp_path / "floats.tflite"))
-    assert "decode" in output_of(f"show {path} --stage fused")
+    assert "block_product" in output_of(f"show {path} --stage fused")
 
 
 def test_int4_weights_lie_two_to_a_byte(tmp_path):
