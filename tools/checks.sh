@@ -74,7 +74,7 @@ check_language() {
   need_llama_cpp
   need_pytorch pytorch
   run_long_tests tests/api/language "$@" || (($? == 5))
-  "$torch_python" -m pytest -m long tests/frontend/pytorch/test_language_text.py "$@" || (($? == 5))
+  "$torch_python" -m pytest -m long tests/frontend/pytorch/test_language_{text,models}.py "$@" || (($? == 5))
 }
 
 check_tflite() {

@@ -9,10 +9,13 @@
 namespace ingot::decoder {
 namespace {
 
+/// Returns a built-in file's name in errors. It differs from that of a user's file in a folder "ingot".
+std::string built_in_label(const std::string& name) { return "<built-in>/" + name; }
+
 /// Finds an import among the built-in files, or else beside the user's file.
 language::ImportedFile find_import(const Settings& settings, const std::string& name) {
   if (const auto found = built_in_files().find(name); found != built_in_files().end())
-    return {name, std::string(found->second)};
+    return {built_in_label(name), std::string(found->second)};
   if (settings.architecture && !name.starts_with(built_in_prefix))
     return language::import_beside(*settings.architecture, name);
   fail("there is no built-in file {}; there are {}", quote(name),
@@ -25,7 +28,7 @@ graph::Function run_architecture(const checkpoint::Checkpoint& checkpoint, const
     return language::read_hosted(read_file(*path).text(), path->string(), host);
   const std::string name = built_in_architecture(checkpoint.architecture);
   try {
-    return language::read_hosted(built_in_files().at(name), name, host);
+    return language::read_hosted(built_in_files().at(name), built_in_label(name), host);
   } catch (const graph::TextError& error) {
     // The fault is the checkpoint's, so the location and the call trace would only hide the cause.
     const std::string_view located = error.what();

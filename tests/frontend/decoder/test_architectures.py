@@ -35,6 +35,10 @@ def test_stray_settings_and_buffers_are_accepted(tmp_path):
         pretraining_tp=2,
         unsloth_fixed=True,
         sliding_window=None,
+        max_window_layers=2,
+        layer_types=["full_attention"] * 2,
+        keys_to_ignore_at_inference=["past_key_values"],
+        tokenizer_padding_side="right",
         partial_rotary_factor=1,
         **{"transformers.js_config": {"kv_cache_dtype": {"fp16": "float16"}}},
     )
@@ -51,6 +55,12 @@ def test_stray_settings_and_buffers_are_accepted(tmp_path):
         ({"rope_scaling": {"type": "linear", "factor": 2, "offset": 1}}, '"rope_scaling.offset" = 1'),
         ({"rope_scaling": {"rope_type": "spiral"}}, '"rope_type" is "spiral", which is not implemented'),
         ({"rope_scaling": {"rope_type": "linear"}}, 'has no setting "rope_scaling.factor"'),
+        (
+            {"rope_scaling": {"type": "linear", "factor": 0}},
+            '"rope_scaling.factor" is 0, but must be at least 1',
+        ),
+        ({"rope_theta": -1.5}, '"rope_theta" is -1.5, but must be at least 1'),
+        ({"rms_norm_eps": -1.0}, '"rms_norm_eps" is -1, but must be at least 0'),
         ({"hidden_act": "mish"}, '"hidden_act" is "mish", which is not implemented'),
         ({"partial_rotary_factor": 0.5}, '"partial_rotary_factor" is 0.5, and only 1 is implemented'),
         ({"is_causal": False}, '"is_causal" is false, and only true is implemented'),
@@ -74,9 +84,22 @@ def test_refused_config(settings, message, tmp_path):
     assert message in refusal(llama.write_folder(tmp_path, tokenizer=False).path)
 
 
-def test_refused_metadata(tmp_path):
-    stored = small_llama().write_gguf(tmp_path / "model.gguf", metadata={"llama.attention.clamp_kqv": 8.0})
-    assert '"attention.clamp_kqv" = 8' in refusal(stored.path)
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [
+        ("llama.attention.clamp_kqv", '"attention.clamp_kqv" = 1'),
+        ("prism.hadamard.version", "prism.hadamard"),
+    ],
+)
+def test_refused_metadata(key, message, tmp_path):
+    assert message in refusal(small_llama().write_gguf(tmp_path / "model.gguf", metadata={key: 1}).path)
+
+
+def test_a_users_file_is_not_taken_for_a_built_in_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ingot").mkdir()
+    (tmp_path / "ingot/llama.graph").write_text('ingot 1\nimport "ingot/llama.graph"')
+    check(small_llama().write_folder(tmp_path), architecture="ingot/llama.graph")
 
 
 def test_an_untied_model_needs_its_output_matrix(tmp_path):

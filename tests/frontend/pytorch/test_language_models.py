@@ -3,11 +3,13 @@
 import json
 import math
 import re
+import subprocess
 
 import gguf
 import ingot
 import numpy as np
 import pytest
+import safetensors.numpy
 import torch
 import transformers
 
@@ -165,19 +167,25 @@ def gguf_tensors(model, architecture):
             yield name, weight + 1 if architecture == "gemma3" and "norm" in name else weight
 
 
-def save_gguf(model, path):
+def save_gguf(model, path, metadata=None):
+    """`metadata` adds keys, which lack the architecture's prefix, or with None removes them."""
     config = model.config
     architecture = GGUF_ARCHITECTURES.get(config.model_type, config.model_type)
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_string("someone.note", "Keys without the architecture's prefix only describe the file.")
+    writer.add_tokenizer_model("none")
     for key, add in {
+        "vocab_size": writer.add_vocab_size,
         "num_hidden_layers": writer.add_block_count,
         "max_position_embeddings": writer.add_context_length,
         "hidden_size": writer.add_embedding_length,
         "intermediate_size": writer.add_feed_forward_length,
         "num_attention_heads": writer.add_head_count,
         "num_key_value_heads": writer.add_head_count_kv,
-        "head_dim": writer.add_key_length,
+        "head_dim": lambda depth: (writer.add_key_length(depth), writer.add_value_length(depth)),
+        "no_rope_layers": lambda flags: writer.add_array(
+            f"{architecture}.attention.rope_pattern", [*map(bool, flags)]
+        ),
         "rms_norm_eps": writer.add_layer_norm_rms_eps,
         "sliding_window": writer.add_sliding_window,
         "num_experts": writer.add_expert_count,
@@ -187,6 +195,11 @@ def save_gguf(model, path):
         if getattr(config, key, None) is not None:
             add(getattr(config, key))
     add_rotary_embedding(writer, model)
+    for key, value in (metadata or {}).items():
+        if value is None:
+            del writer.kv_data[0][f"{architecture}.{key}"]
+        else:
+            writer.add_key_value(f"{architecture}.{key}", value, gguf.GGUFValueType.get_type(value))
     code = next(code for code, name in gguf.MODEL_ARCH_NAMES.items() if name == architecture)
     names = gguf.get_tensor_name_map(code, config.num_hidden_layers)
     dense_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
@@ -231,6 +244,77 @@ def test_gguf(name, tmp_path):
     check(model, save_gguf(model, tmp_path / "model.gguf"))
 
 
+def test_early_gguf_scaling(tmp_path):
+    model = random_model(*MODELS["mistral"])
+    early = {"rope.scaling.type": None, "rope.scaling.factor": None, "rope.scale_linear": 2.5}
+    check(model, save_gguf(model, tmp_path / "model.gguf", early))
+
+
+def test_yarns_attn_factor_is_a_multiplier(tmp_path):
+    """DeepSeek-R1-0528-Qwen3-8B cancels the sharpening in this way. Transformers has another key for that."""
+    cancelling = 1 / (1 + 0.1 * math.log(YARN["factor"]))
+    model = random_model("qwen3", {"head_dim": 16, "rope_scaling": YARN | {"attention_factor": 1.0}})
+    config = {"head_dim": 16, "rope_scaling": YARN | {"attn_factor": cancelling}}
+    check(model, save_folder(model, tmp_path, config))
+    for key, value in [
+        ("attn_factor", cancelling),
+        ("yarn_attn_factor", cancelling),
+        ("yarn_attn_factor", 1.0),
+    ]:
+        check(model, save_gguf(model, tmp_path / "model.gguf", {f"rope.scaling.{key}": value}))
+
+
+def test_mistral_with_windows_in_some_layers(tmp_path):
+    """Ministral 8B calls itself Mistral, and transformers tells it by its layer_types."""
+    settings = {"head_dim": 16, "sliding_window": 4, "layer_types": ALTERNATING}
+    model = random_model("ministral", settings)
+    check(model, save_folder(model, tmp_path, settings | {"model_type": "mistral"}))
+
+
+def test_ollamas_gemma_with_a_vision_tower_is_refused(tmp_path):
+    path = save_gguf(
+        random_model("gemma3_text", GEMMA), tmp_path / "model.gguf", {"mm.tokens_per_image": 256}
+    )
+    with pytest.raises(ingot.Error, match="tokens_per_image"):
+        ingot.LanguageModel(path)
+
+
+LLAMA_CPP_LOGITS = """
+import sys, pathlib, numpy
+from bench.engines.llama_cpp import LlamaCpp
+engine = LlamaCpp(pathlib.Path(sys.argv[1]), 1, flash_attention=False, cache_dtype="f32")
+numpy.save(sys.argv[1], engine.all_logits([int(token) for token in sys.argv[2:]]))
+"""
+# llama.cpp has no sliding window for these, and no dense layers among experts.
+WITHOUT_EXTRAS = {
+    "mistral": {"sliding_window": None},
+    "phi3": {"sliding_window": None},
+    "qwen3_moe": {"mlp_only_layers": []},
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", MODELS)
+def test_llama_cpp_reads_gguf_in_the_same_way(name, tmp_path):
+    """llama.cpp is in the other Python environment. It looks GELU up in a table of f16 values."""
+    kind, settings = MODELS[name]
+    path = save_gguf(random_model(kind, settings | WITHOUT_EXTRAS.get(name, {})), tmp_path / "model.gguf")
+    subprocess.run(
+        [ROOT / ".venv/bin/python", "-c", LLAMA_CPP_LOGITS, path, *map(str, TOKENS)], cwd=ROOT, check=True
+    )
+    logits = ingot.LanguageModel(path, context=64).start().feed(TOKENS, all_logits=True)
+    np.testing.assert_allclose(logits, np.load(f"{path}.npy"), rtol=0, atol=1e-2 if "gemma" in name else 1e-4)
+
+
+def test_experts_as_mlx_stores_them(tmp_path):
+    model = random_model(*MODELS["qwen3_moe"])
+    stored = {
+        name.replace("experts", "switch_mlp"): weight for name, weight in gguf_tensors(model, "qwen3moe")
+    }
+    safetensors.numpy.save_file(stored, save_folder(model, tmp_path) / "model.safetensors")
+    check(model, tmp_path)
+
+
 def test_experts_in_one_tensor(tmp_path):
     model = random_model(*MODELS["qwen3_moe"])
     model.save_pretrained(tmp_path, save_original_format=False)
@@ -243,6 +327,7 @@ def test_gemma_with_a_vision_tower(is_original, tmp_path):
     config = transformers.Gemma3Config(
         text_config=SIZES | GEMMA | {"layer_types": ALTERNATING}, vision_config=vision, mm_tokens_per_image=4
     )
+    config.hidden_size = SIZES["hidden_size"]  # as trainers set it
     model = randomized(transformers.Gemma3ForConditionalGeneration(config))
     model.save_pretrained(tmp_path, save_original_format=is_original)
     check(model, tmp_path)
