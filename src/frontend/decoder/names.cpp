@@ -8,9 +8,9 @@ Names take_names(language::Arguments& arguments) {
   const language::Value given = arguments.take("names");
   const auto* row = given.as<language::RowValue>();
   return mapped(row != nullptr ? *row->items : language::Values{given}, [&](const language::Value& name) {
-    if (name.as<std::string>() == nullptr)
+    if (name.as<language::Text>() == nullptr)
       fail("expected a name or a row of names, but found {}", arguments.elaborator.describe(name));
-    return *name.as<std::string>();
+    return std::string(*name.as<language::Text>());
   });
 }
 

@@ -35,7 +35,7 @@ Value setting_value(Elaborator& elaborator, const Setting& setting) {
     elaborator.session().budget.spend(std::ssize(items));
     return elaborator.row(mapped(items, convert));
   };
-  const auto text_value = [](const std::string& text) { return Value{text}; };
+  const auto text_value = [](const std::string& text) { return Value{language::Text(text)}; };
   return std::visit(Overloaded{[&](bool truth) { return elaborator.boolean(truth); },
                                [](std::int64_t integer) { return Value{language::Integer{integer}}; },
                                [](double real) { return number_value(real); }, text_value,
@@ -48,13 +48,13 @@ Value setting_value(Elaborator& elaborator, const Setting& setting) {
 std::string_view kind_of(const Value& value) {
   if (value.as<language::Integer>() != nullptr) return "an integer";
   if (value.as<language::Real>() != nullptr) return "a number";
-  if (value.as<std::string>() != nullptr) return "a string";
+  if (value.as<language::Text>() != nullptr) return "a string";
   return value.as<language::RowValue>() != nullptr ? "a list" : "true or false";
 }
 
 /// Converts a value that is known while compiling.
 Setting as_setting(Elaborator& elaborator, const Value& value) {
-  if (const auto* text = value.as<std::string>()) return *text;
+  if (const auto* text = value.as<language::Text>()) return std::string(*text);
   if (const auto* real = value.as<language::Real>()) return real->value;
   const Tensor known = elaborator.known(value, "the value of a setting");
   if (!known.shape().empty()) return known.reals();

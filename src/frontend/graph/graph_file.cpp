@@ -19,15 +19,6 @@ NamedTensors read_weights(const std::filesystem::path& path) {
   return weights;
 }
 
-/// Returns the path of a weights file. If `text` is a symbolic link, this looks first beside the link's
-/// target, where saving puts the weights, and then beside the link, as a store that links each file to a blob
-/// needs.
-std::filesystem::path find_weights(const std::filesystem::path& text, const std::string& name) {
-  const std::filesystem::path beside_target = follow_links(text).parent_path() / name;
-  std::error_code unreachable;
-  return std::filesystem::exists(beside_target, unreachable) ? beside_target : text.parent_path() / name;
-}
-
 /// The text and its weights are replaced one after the other, so a kill can leave one old and one new. A name
 /// that depends on the contents makes the lookup fail then, in any release.
 std::string name_by_contents(const Tensor& tensor, std::size_t position) {
@@ -39,10 +30,7 @@ std::string name_by_contents(const Tensor& tensor, std::size_t position) {
 graph::Program read_graph_file(const std::filesystem::path& path) {
   std::optional<NamedTensors> weights;
   const auto load = [&](const std::string& file, const std::string& name) {
-    if (std::ranges::any_of(file, [](unsigned char letter) { return letter == '/' || letter < ' '; })) {
-      fail("the weights file {} must be a plain name, of a file beside the text", quote(file));
-    }
-    if (!weights) weights = read_weights(find_weights(path, file));
+    if (!weights) weights = read_weights(language::find_beside(path, "weights file", file));
     const auto found = weights->find(name);
     if (found == weights->end())
       fail("{} has no tensor {}; it may not be the file that was saved with this text", quote(file),

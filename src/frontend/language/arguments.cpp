@@ -76,8 +76,8 @@ DType Arguments::dtype(std::string_view name, std::optional<DType> otherwise) {
 
 std::string Arguments::text(std::string_view name) {
   const Value value = take(name);
-  if (value.as<std::string>() == nullptr) fail("expected a string, but found {}", elaborator.describe(value));
-  return *value.as<std::string>();
+  if (value.as<Text>() == nullptr) fail("expected a string, but found {}", elaborator.describe(value));
+  return std::string(*value.as<Text>());
 }
 
 bool Arguments::truth(std::string_view name, bool otherwise) {

@@ -29,7 +29,7 @@ std::optional<std::string> spell_constant(const Value& value) {
   if (const auto* integer = value.as<Integer>(); integer != nullptr && integer->value.is_constant())
     return to_string(integer->value);
   if (const auto* real = value.as<Real>()) return fmt::format("{:a}", real->value);
-  if (const auto* text = value.as<std::string>()) return quote(*text);
+  if (const auto* text = value.as<Text>()) return quote(*text);
   if (const auto* dtype = value.as<DType>()) return to_string(*dtype);
   if (value.as<RowValue>() == nullptr) return std::nullopt;
   std::string text = "[";

@@ -95,6 +95,7 @@ class Elaborator {
 
   // staging.cpp
   Value boolean(bool truth);
+  Value text(std::string bytes);
   /// Computes a tensor while compiling. `what` names the value in the error if that is impossible.
   Tensor known(const Value& value, std::string_view what);
   /// Records that the code being elaborated needs values at compile time. The calls of such a function cannot
@@ -206,6 +207,7 @@ class Elaborator {
 
   // These containers own what a `Value` points to.
   std::deque<ValueScope> scopes_;
+  std::deque<std::string> texts_;
   std::deque<Values> lists_;
   std::deque<Callable> callables_;
 

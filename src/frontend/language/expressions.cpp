@@ -126,7 +126,7 @@ Value Elaborator::evaluate(const Expression& expression, const Context& context,
   const Overloaded literals{[](std::int64_t integer) { return Value{Integer{integer}}; },
                             [](double real) { return Value{Real{real}}; },
                             [&](bool truth) { return boolean(truth); },
-                            [](const std::string& text) { return Value{text}; }};
+                            [](const std::string& text) { return Value{Text(text)}; }};
   const Overloaded cases{
       [&](const syntax::Literal& literal) { return std::visit(literals, literal.value); },
       [&](const syntax::Name& name) {

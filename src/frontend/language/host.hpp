@@ -30,6 +30,12 @@ struct Host {
 /// Reads a text that is in the language. Returns and throws as `read` does.
 graph::Function read_hosted(std::string_view text, std::string_view file_name, const Host& host);
 
+/// Returns the path of a file that a text names, which must lie in the text's folder. `what` is its role, for
+/// errors. If `text` is a symbolic link, this looks first beside the link's target, where saving puts the
+/// weights, and then beside the link, as a store that links each file to a blob needs.
+std::filesystem::path find_beside(const std::filesystem::path& text, std::string_view what,
+                                  const std::string& name);
+
 /// Reads a file that the program at `program` imports. It must be a `.graph` file in the same folder.
 ImportedFile import_beside(const std::filesystem::path& program, const std::string& name);
 

@@ -27,6 +27,15 @@ bool is_language(std::string_view text, std::string_view file_name) {
   return !lexer.at("function") && !lexer.at("data");
 }
 
+/// Like `is_language`, but never quotes the text in an error, since an import may be a link to any file.
+bool has_language_header(std::string_view text) {
+  try {
+    return is_language(text, "");
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// Parses a program and all that it imports, depth first, and owns their texts and syntax trees.
 class Loader {
  public:
@@ -130,12 +139,21 @@ graph::Function read_hosted(std::string_view text, std::string_view file_name, c
   });
 }
 
+std::filesystem::path find_beside(const std::filesystem::path& text, std::string_view what,
+                                  const std::string& name) {
+  if (std::ranges::any_of(name, [](unsigned char letter) { return letter == '/' || letter < ' '; }))
+    fail("the {} {} must be a plain name, of a file beside the text", what, quote(name));
+  const std::filesystem::path beside_target = follow_links(text).parent_path() / name;
+  std::error_code unreachable;
+  return std::filesystem::exists(beside_target, unreachable) ? beside_target : text.parent_path() / name;
+}
+
 ImportedFile import_beside(const std::filesystem::path& program, const std::string& name) {
-  const auto leaves_folder = [](unsigned char letter) { return letter == '/' || letter < ' '; };
-  if (!name.ends_with(".graph") || std::ranges::any_of(name, leaves_folder))
-    fail("the import {} must be a plain name, of a .graph file beside the text", quote(name));
-  const std::filesystem::path path = program.parent_path() / name;
-  return {path.string(), std::string(read_file(path).text())};
+  if (!name.ends_with(".graph")) fail("the import {} must end in .graph", quote(name));
+  const std::filesystem::path path = find_beside(program, "import", name);
+  ImportedFile file{path.string(), std::string(read_file(path).text())};
+  if (!has_language_header(file.text)) fail("the import {} is not a program in the language", quote(name));
+  return file;
 }
 
 graph::Program read_with_imports(std::string_view text, const std::filesystem::path& path,

@@ -15,8 +15,9 @@ namespace ingot::language {
 namespace {
 
 /// The operators that are not exposed, because they belong to later stages or have their own syntax.
-constexpr std::array<std::string_view, 8> internal{"constant", "dims",   "read_dim", "fused",
-                                                   "unpack",   "append", "assemble", "winograd_conv"};
+constexpr auto internal = std::to_array<std::string_view>(
+    {"constant", "dims", "read_dim", "fused", "unpack", "append", "assemble", "winograd_conv",
+     "block_product", "encode_activations", "write_cache", "attend_pages", "merge_splits"});
 constexpr std::array<std::string_view, 3> along_last_axis{"softmax", "layer_norm", "rms_norm"};
 
 /// Applies an elementwise function to numbers (scalars without a dtype yet), and returns a number or a

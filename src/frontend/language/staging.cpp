@@ -3,14 +3,20 @@
 #include "frontend/language/arguments.hpp"
 #include "ir/interpreter/interpreter.hpp"
 #include "ir/ops/generators.hpp"
+#include "ir/ops/operation_count.hpp"
 #include "ir/ops/random.hpp"
 
 namespace ingot::language {
 namespace {
 
-/// Computes tensors from constants. Unlike `interpreter::evaluate_constant`, it follows an `if`, which is
-/// what
-/// `&&` becomes, and it charges its work to the budget, since the text is not trusted.
+/// The rates at which work is charged to the budget, since the text is not trusted.
+constexpr std::int64_t bytes_of_a_step = 64;
+constexpr std::int64_t operations_of_a_step = 16;
+constexpr std::int64_t steps_of_an_iteration = 10;
+constexpr std::int64_t steps_of_a_kernel = 20;
+
+/// Computes tensors from constants. Unlike `interpreter::evaluate_constant`, it charges its work to the
+/// budget, and it follows an `if`, which is what `&&` becomes.
 class ConstantEvaluator {
  public:
   ConstantEvaluator(Elaborator& elaborator, std::string_view what) : elaborator_(elaborator), what_(what) {}
@@ -23,7 +29,6 @@ class ConstantEvaluator {
  private:
   Tensor compute(Term term) {
     constexpr std::int64_t most_elements = 1 << 16;
-    constexpr std::int64_t steps_of_a_kernel = 20;
     Budget& budget = elaborator_.session().budget;
     const auto level = budget.descend();
     if (const auto dims = ops::symbolic_values(term); dims && to_integers(*dims))
@@ -41,8 +46,10 @@ class ConstantEvaluator {
     const std::int64_t elements = term.type().elements().value();
     if (elements > most_elements)
       fail("{} may be computed only from tensors of at most {} elements", what_, most_elements);
-    budget.spend(steps_of_a_kernel + elements);
     const auto operands = mapped(term.operands(), [&](Term operand) { return evaluate(operand); });
+    // The count is clamped far past the budget, so that it cannot overflow.
+    const auto operations = static_cast<std::int64_t>(std::min(ops::typical_operations(*node), 1e15));
+    budget.spend(steps_of_a_kernel + std::max(elements, operations / operations_of_a_step));
     return interpreter::apply_operator(node->op(), operands).front();
   }
 
@@ -56,7 +63,7 @@ class ConstantEvaluator {
 };
 
 std::string spell_in_string(Elaborator& elaborator, const Value& value) {
-  if (const auto* text = value.as<std::string>()) return *text;
+  if (const auto* text = value.as<Text>()) return std::string(*text);
   if (const auto* integer = value.as<Integer>()) return to_string(integer->value);
   if (const auto* real = value.as<Real>()) return fmt::format("{}", real->value);
   fail("a string can be joined with a string or a number, but not with {}", elaborator.describe(value));
@@ -65,16 +72,13 @@ std::string spell_in_string(Elaborator& elaborator, const Value& value) {
 /// Joins two values, or rows item by item. A single value is joined with every item of a row.
 Value join_strings(Elaborator& elaborator, const Value& left, const Value& right) {
   constexpr std::size_t longest = 4096;
-  constexpr std::size_t bytes_of_a_step = 64;
-  Budget& budget = elaborator.session().budget;
-  const auto level = budget.descend();
+  const auto level = elaborator.session().budget.descend();
   const auto* left_row = left.as<RowValue>();
   const auto* right_row = right.as<RowValue>();
   if (left_row == nullptr && right_row == nullptr) {
     std::string text = spell_in_string(elaborator, left) + spell_in_string(elaborator, right);
     if (text.size() > longest) fail("a joined string may have at most {} bytes", longest);
-    budget.spend(static_cast<std::int64_t>(text.size() / bytes_of_a_step));
-    return {std::move(text)};
+    return elaborator.text(std::move(text));
   }
   const std::size_t count = (left_row != nullptr ? left_row : right_row)->items->size();
   if (right_row != nullptr && right_row->items->size() != count)
@@ -103,8 +107,11 @@ Value unroll(Arguments& arguments) {
   const std::int64_t count = arguments.constant(arguments.take("count"));
   Value state = arguments.take("initial");
   const Value body = arguments.take("body");
-  for (std::int64_t i = 0; i < count; ++i)
+  for (std::int64_t i = 0; i < count; ++i) {
+    // A body that is a built-in function would otherwise cost nothing.
+    arguments.elaborator.session().budget.spend(steps_of_an_iteration);
     state = arguments.elaborator.apply(body, {{state, {Integer{i}}}, arguments.site.child(nullptr, i)});
+  }
   return state;
 }
 
@@ -114,7 +121,7 @@ Value refuse(Arguments& arguments) { arguments.elaborator.refuse_unknown(argumen
 
 bool is_text(const Value& value) {
   const auto* row = value.as<RowValue>();
-  return (row != nullptr && !row->items->empty() ? row->items->front() : value).as<std::string>() != nullptr;
+  return (row != nullptr && !row->items->empty() ? row->items->front() : value).as<Text>() != nullptr;
 }
 
 Value apply_to_text(Elaborator& elaborator, const ops::Function& function, const Values& operands) {
@@ -122,14 +129,21 @@ Value apply_to_text(Elaborator& elaborator, const ops::Function& function, const
   if (&function == &ops::add) return join_strings(elaborator, operands[0], operands[1]);
   if (&function != &ops::equal) fail("{} takes no strings", function.name);
   for (const Value& operand : operands) {
-    if (operand.as<std::string>() == nullptr)
+    if (operand.as<Text>() == nullptr)
       fail("a string can be compared only with another, but not with {}", elaborator.describe(operand));
   }
-  return elaborator.boolean(*operands[0].as<std::string>() == *operands[1].as<std::string>());
+  const Text left = *operands[0].as<Text>();
+  elaborator.session().budget.spend(std::ssize(left) / bytes_of_a_step);
+  return elaborator.boolean(left == *operands[1].as<Text>());
 }
 
 Value Elaborator::boolean(bool truth) {
   return value_of(ops::constant(builder(), Tensor::of_integers(DType::boolean, {}, {truth ? 1 : 0})));
+}
+
+Value Elaborator::text(std::string bytes) {
+  session_.budget.spend(std::ssize(bytes) / bytes_of_a_step);
+  return {Text(texts_.emplace_back(std::move(bytes)))};
 }
 
 Tensor Elaborator::known(const Value& value, std::string_view what) {

@@ -112,7 +112,7 @@ Shape Elaborator::dims(const Value& value, Range range) {
 }
 
 std::string Elaborator::describe(const Value& value) {
-  if (const auto* text = value.as<std::string>()) return "the string " + quote(*text);
+  if (const auto* text = value.as<Text>()) return "the string " + quote(*text);
   if (is_text(value)) return "a row of strings";
   if (const auto* dtype = value.as<DType>()) return "the dtype " + to_string(*dtype);
   if (const auto* type = value.as<Type>()) return "the type " + solver().spell(*type);

@@ -58,14 +58,17 @@ struct RowValue {
   const Values* items;
 };
 
+/// A string. Its bytes belong to the syntax tree, the elaborator or the host, so a copy costs nothing.
+using Text = std::string_view;
+
 /// The value of an expression in tail position, already converted to the results of its region.
 struct Delivered {
   Terms terms;
 };
 
 struct Value {
-  std::variant<Unknown, Integer, Real, TensorValue, Object, Tuple, RowValue, const Callable*, std::string,
-               DType, Type, Delivered>
+  std::variant<Unknown, Integer, Real, TensorValue, Object, Tuple, RowValue, const Callable*, Text, DType,
+               Type, Delivered>
       form;
 
   template <class Form>

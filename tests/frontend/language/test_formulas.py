@@ -53,6 +53,11 @@ FORMULAS = [
     ("y[i, j] = if j <= i { a[i, j] } else { cast(i - j, f32) }", "", np.where(J <= I, A, I - J)),
     ("y[i] = u[i / 2] + u[(i + 5) % d] where i in 0:2 * d", "", U.repeat(2) + np.roll(np.tile(U, 2), -5)),
     ("y[i, j] = c[ids[i], j]", "", C[IDS]),
+    # A built-in function does not capture an index, and can still be called or passed in a subscript.
+    ("y[i] += unroll * u[i + unroll] * v[unroll]", "", windows(U, 3) @ (V * np.arange(3))),
+    ("y[] += u[minimum(static, 1)] * v[static]", "", U[[0, 1, 1]] @ V),
+    ("y[] += square[causal_attention, 4 - causal_attention]", "", np.trace(SQUARE[:, ::-1])),
+    ("y[i] = v[(fn(f) => f(ids[i] + 1))(absolute) % 3]", "", V[abs(IDS + 1) % 3]),
     ("y[i] = a[i, ids[i]]", "", A[range(5), IDS]),
     ("y[i, j] = square[ids[j], ids[i] + 1]", "", SQUARE[IDS, IDS[:, None] + 1]),
     (

@@ -261,6 +261,7 @@ FAULTS = [
     ),
     ("match None { None => 0, $Some => 1 }", "", "Some has 1 field, not 0"),
     ("x", "fn unused(a) { $b }", "b is not defined"),
+    ("$write_cache(x)", "", "write_cache is not defined"),
     ("x", "fn unused(a: f32[4]) -> i64 { $a }", "expected i64[], but found f32[4]"),
     ("$x = 1; x", "", "only a formula such as c[i, j] is assigned to"),
     ("c[i] $= x[i, j]; c", "", 'index "j" is not on the left'),

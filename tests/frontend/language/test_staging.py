@@ -61,6 +61,12 @@ def test_meaning(body, items, expected):
         ("static if true { x } else { missing }", "missing is not defined"),
         ("unroll(n, x, fn(x, i) => x)", "unroll needs an integer that is known while compiling"),
         ("unroll(1000000000, x, fn(x, i) => x)", "more than 2000000 steps"),
+        ("unroll(9223372036854775807, 0, minimum)", "more than 2000000 steps"),
+        (
+            "static(sum(softmax(attention(ones([60000, 1]), ones([60000, 1]), ones([60000, 1])))))",
+            "2000000 steps",
+        ),
+        (f'unroll(40, ["{"a" * 100_000}"], fn(row, i) => [..row, ..row])', "more than 2000000 steps"),
         ('unroll(100, "a", fn(text, i) => text + text)', "at most 4096 bytes"),
         ("static(sum(ones([100000, 100000])))", "at most 65536 elements"),
         ('refuse("layer " + 3 + " is odd")', "<text>:3:22: layer 3 is odd"),
@@ -69,6 +75,7 @@ def test_meaning(body, items, expected):
         ('"a" == 1', "compared only with another"),
         ('"a" * 2', "multiply takes no strings"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_refusal(body, message):
     with pytest.raises(ingot.Error, match=re.escape(message)):
@@ -105,7 +112,11 @@ def test_main_may_be_imported(tmp_path):
     [
         ({"main": 'import "absent.graph"'}, r"main.graph:2:1: .*absent.graph"),
         ({"main": 'import "../a.graph"'}, "must be a plain name"),
-        ({"main": 'import "notes.txt"'}, "must be a plain name"),
+        ({"main": 'import "notes.txt"'}, "must end in .graph"),
+        (
+            {"main": 'import "a.graph" import "b.graph"', "a": "type T = f32;", "b": "let k: T = 1;"},
+            "no type T",
+        ),
         (
             {"main": 'import "a.graph"', "a": 'import "main.graph"'},
             'a.graph:2:1: the imports of "main.graph" form a cycle',
@@ -121,6 +132,39 @@ def test_main_may_be_imported(tmp_path):
 def test_bad_import(files, message, tmp_path):
     with pytest.raises(ingot.Error, match=message):
         run(write(tmp_path, **files))
+
+
+def test_a_type_hides_the_preludes_only_from_its_importers(tmp_path):
+    source = write(
+        tmp_path,
+        own="type List { Nothing }",
+        other="fn keep(items: List<f32[3]>) { items }",
+        main='import "own.graph" import "other.graph" fn main(x: f32[3]) { keep(list(x)); x }',
+    )
+    np.testing.assert_array_equal(run(source), X)
+
+
+def test_a_link_imports_from_beside_its_target(tmp_path):
+    (tmp_path / "real").mkdir()
+    target = write(tmp_path / "real", main='import "other.graph"', other="fn main(x: f32[n]) { -x }")
+    (tmp_path / "link.graph").symlink_to(target)
+    np.testing.assert_array_equal(run(tmp_path / "link.graph"), -X)
+
+
+@pytest.mark.parametrize("text", ["private words", '"private', "ingot_private 1"])
+def test_an_error_does_not_quote_an_import_that_is_no_program(text, tmp_path):
+    (tmp_path / "notes.txt").write_text(text)
+    (tmp_path / "a.graph").symlink_to("notes.txt")
+    with pytest.raises(ingot.Error, match=r'the import "a.graph" is not a program in the language$'):
+        run(write(tmp_path, main='import "a.graph"'))
+
+
+def test_the_cache_follows_an_import(tmp_path, monkeypatch):
+    monkeypatch.setenv("INGOT_CACHE", "1")
+    monkeypatch.setenv("INGOT_CACHE_DIR", str(tmp_path / "cache"))
+    for k in (2, 3):
+        source = write(tmp_path, main='import "k.graph" fn main(x: f32[n]) { k * x }', k=f"let k = {k};")
+        np.testing.assert_array_equal(ingot.compile(source)(X), k * X)
 
 
 def test_a_text_imports_nothing():

@@ -1,6 +1,7 @@
 // A recursive-descent parser, with precedence climbing for infix operators, which become calls of built-in
 // functions. It uses the lexer of Graph IR text.
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "frontend/language/syntax/stages.hpp"
@@ -268,6 +269,22 @@ class Parser {
     return is_word || lexer_.at("=") || lexer_.at("+=") || lexer_.at("*=");
   }
 
+  static void add_subscript_terms(const Indexing& element, Formula& formula) {
+    std::vector<const Expression*> pending;
+    for (const Subscript& at : element.subscripts) {
+      if (!at.is_range) pending.push_back(at.start);
+    }
+    while (!pending.empty()) {
+      const Expression& term = *pending.back();
+      pending.pop_back();
+      if (const auto* name = term.as<Name>()) formula.subscript_terms.insert(name->text);
+      const auto* call = term.as<Call>();
+      const Name* callee = call != nullptr ? call->function->as<Name>() : nullptr;
+      if (callee != nullptr && callee->is_builtin)
+        pending.insert(pending.end(), call->arguments.begin(), call->arguments.end());
+    }
+  }
+
   Let formula(const Expression& left) {
     const auto name_in = [&](const Expression* name) {
       if (name == nullptr || name->as<Name>() == nullptr)
@@ -282,7 +299,11 @@ class Parser {
     const Location place = here();
     result.mark = lexer_.take().text;
     if (!result.mark.ends_with('=')) result.mark += lexer_.take().text;
+    const std::size_t earlier = module_->expressions.size();
     result.right = expression();
+    for (const Expression& inner : module_->expressions | std::views::drop(earlier)) {
+      if (const auto* element = inner.as<Indexing>()) add_subscript_terms(*element, result);
+    }
     for (bool has_range = lexer_.accept("where"); has_range; has_range = lexer_.accept(",")) {
       Formula::Range& range = result.ranges.emplace_back(Formula::Range{binder("an index")});
       lexer_.expect("in");

@@ -24,7 +24,11 @@ struct Meaning {
   const Variant* variant = nullptr;
   Function* function = nullptr;
   Siblings* siblings = nullptr;
+  const TypeDeclaration* type = nullptr;
 };
+
+/// Returns a type's key in a scope, where it may stand beside a value of the same name.
+std::string type_key(const std::string& name) { return "type " + name; }
 
 class Resolver {
  public:
@@ -90,6 +94,7 @@ class Resolver {
       if (!hidden->place.source->is_prelude) fail_at(type.place, "{} is already defined", type.name);
       hidden->name = "prelude." + hidden->name;  // Graph IR identifies data types by name
     }
+    declare(type_key(type.name), type.place, {.type = &type});
     for (Variant& variant : type.variants) {
       variant.owner = &type;
       declare(variant.name, variant.place, {.variant = &variant});
@@ -160,8 +165,8 @@ class Resolver {
     } else if (type.kind == Annotation::Kind::named) {
       if (binder != nullptr && binder->is_generic) {
         type.binder = binder;
-      } else if (types_.contains(type.name)) {
-        type.declaration = types_.at(type.name);
+      } else if (const Meaning* declared = find(type_key(type.name))) {
+        type.declaration = declared->type;
       } else {
         fail_at(type.place, "there is no type {}", type.name);
       }
@@ -214,7 +219,8 @@ class Resolver {
   }
 
   void resolve(Name& name, const Location& place, const Call* call) {
-    if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr && !is_builtin_(name.text))
+    if (formula_ != nullptr && !name.is_builtin && find(name.text) == nullptr &&
+        (!is_builtin_(name.text) || formula_->subscript_terms.contains(name.text)))
       declare_index(*presumed_.emplace_back(&module_->implied.emplace_back(Binder{name.text, place})));
     const Meaning* meaning = name.is_builtin ? nullptr : find(name.text);
     if (meaning == nullptr) {
@@ -307,6 +313,7 @@ class Resolver {
   std::deque<std::unordered_map<std::string, Meaning>> scopes_;
   /// The modules so far, each with its top-level names.
   std::vector<std::pair<const Module*, std::unordered_map<std::string, Meaning>>> resolved_;
+  /// The types of all modules so far, by name.
   std::unordered_map<std::string, TypeDeclaration*> types_;
   std::deque<Siblings> siblings_;
   /// The most copies that decision trees make of any one expression, so far, within the innermost arm.

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <unordered_set>
 #include <variant>
 
 #include "frontend/language/syntax/source.hpp"
@@ -196,6 +197,9 @@ struct Formula {
   std::string mark;
   Expression* right;
   std::vector<Range> ranges;
+  /// The names that a subscript uses as numbers, like `i` and `k` in `x[2 * i + k]`. These are never built-in
+  /// functions, so a new built-in cannot capture an index.
+  std::unordered_set<std::string> subscript_terms;
   /// Set by the resolver: the indices on the left, then those with ranges, then the new names in subscripts.
   std::vector<const Binder*> indices;
 };
