@@ -12,6 +12,7 @@
 #include "ir/ops/irregular/selection.hpp"
 #include "ir/ops/movement/gather.hpp"
 #include "ir/ops/paged/causal_attention.hpp"
+#include "ir/ops/random.hpp"
 #include "transform/fuse/element_reads.hpp"
 
 namespace ingot::passes {
@@ -23,6 +24,7 @@ using graph::Value;
 constexpr std::string_view mixes_tokens = "mixes tokens, which only causal_attention may do";
 constexpr std::string_view counts_tokens =
     "depends on the number of tokens in a step or on a token's row in it; use the input of positions";
+constexpr std::string_view is_random = "draws random numbers, which would differ from step to step";
 constexpr std::string_view is_unproved = "cannot be proved to treat each token alone";
 
 /// Returns the axis along which a sort, a scan or a scatter works. They treat the other axes independently.
@@ -31,6 +33,12 @@ std::optional<std::int64_t> working_axis(const Node& node) {
   if (const auto* scan = node.as<ops::Cumulate>()) return scan->axis;
   if (const auto* scatter = node.as<ops::Scatter>()) return scatter->axis;
   return std::nullopt;
+}
+
+bool draws_random_key(const Node& node) {
+  return node.as<ops::RandomKey>() != nullptr ||
+         std::ranges::any_of(nested_nodes(node),
+                             [](const Node* inner) { return inner->as<ops::RandomKey>() != nullptr; });
 }
 
 /// Traces the reads of a lookup, by emitting one element into a throwaway kernel. Returns nullopt if the
@@ -115,6 +123,7 @@ void TokenAxes::check(const Node& node) const {
 
 std::string_view TokenAxes::fault_of(const Node& node) const {
   if (node.as<graph::Yield>() != nullptr || selects_wanted(node)) return {};
+  if (draws_random_key(node)) return is_random;
   if (contains(node.operands(), wanted_)) {
     const auto selects = [&](const graph::Use& use) { return selects_wanted(*use.node); };
     const bool only_converts =

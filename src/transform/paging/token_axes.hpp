@@ -21,8 +21,8 @@ class TokenAxes {
  public:
   explicit TokenAxes(const graph::Function& decoder);
 
-  /// Returns nullopt unless the shape has exactly one axis that depends on `n` or `m`, and that is a
-  /// multiple.
+  /// Returns nullopt unless the shape has exactly one axis that depends on `n` or `m`, and its extent is a
+  /// constant multiple of one of them.
   std::optional<TokenAxis> of(const Shape& shape) const;
   /// Whether a node is a gather of the wanted tokens.
   bool selects_wanted(const graph::Node& node) const;
