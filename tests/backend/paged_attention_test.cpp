@@ -1,6 +1,7 @@
 // Attention over a paged cache, against the stateless `causal_attention` and the interpreter.
 #include "ir/ops/paged/paged_attention.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "driver/running.hpp"
@@ -32,12 +33,19 @@ class Decoder {
  public:
   explicit Decoder(Trial& trial) {
     // With many groups there are few splits, so a split has several segments.
-    const auto groups = trial.one_of<std::int64_t>({1, 2, 3, 9, 17});
-    const std::int64_t heads = groups * (groups > 3 ? trial.between(1, 2) : trial.between(1, 8));
-    const auto depth = trial.one_of<std::int64_t>({2, 6, 16, 32, 64});
-    const auto width = trial.one_of<std::int64_t>({1, 5, 16, 40, 64, 80});
+    const auto [groups, heads, depth, width] = trial.one_of<std::array<std::int64_t, 4>>({
+        {1, 1, 2, 1},
+        {1, 64, 6, 16},
+        {1, 2, 256, 256},
+        {1, 11, 32, 40},
+        {2, 6, 80, 80},
+        {2, 2, 96, 96},
+        {3, 9, 64, 64},
+        {9, 18, 16, 5},
+        {17, 17, 6, 16},
+    });
     settings = {.scale = 1 / std::sqrt(static_cast<double>(depth)),
-                .window = trial.one_of<std::int64_t>({0, 0, 0, 1, 3, 70, 256, 300}),
+                .window = trial.one_of<std::int64_t>({0, 0, 0, 0, 1, 3, 70, 256, 257, 258, 300}),
                 .softcap = trial.one_of<double>({0, 0, 2})};
     tables = {table(trial, heads, depth, false), table(trial, groups, depth, true),
               table(trial, groups, width, true)};
@@ -81,7 +89,8 @@ class Decoder {
 };
 
 /// Feeds sequences to a paged decoder, whose cache starts as NaNs and has its pages in a random order. Each
-/// step takes as many tokens from each sequence as `chunk` says. Returns each sequence's results.
+/// step takes as many tokens from each sequence as `chunk` says, and its page table lists only the pages that
+/// they see. Returns each sequence's results.
 std::vector<std::vector<double>> generate(Trial& trial, const runtime::Module& module, const Decoder& decoder,
                                           const passes::PagedCache& cache,
                                           const std::vector<Integers>& sequences,
@@ -91,7 +100,6 @@ std::vector<std::vector<double>> generate(Trial& trial, const runtime::Module& m
     columns = std::max(columns, (std::ssize(tokens) / cache.page_tokens) + 1);
   Integers pages = count_from(0, std::ssize(sequences) * columns);
   shuffle(trial, pages);
-  const Tensor page_table = Tensor::of_integers(DType::i32, {std::ssize(sequences), columns}, pages);
   void* memory = nullptr;
   const Tensor pool = Tensor::create(
       cache.pages[0].dtype, joined({std::ssize(pages)}, to_integers(cache.pages[0].shape).value()),
@@ -104,13 +112,20 @@ std::vector<std::vector<double>> generate(Trial& trial, const runtime::Module& m
     Integers tokens;
     Integers positions;
     Integers rows;
+    Integers listed(pages.size(), -1);
     for (std::int64_t row = 0; row < std::ssize(sequences); ++row) {
       for (std::int64_t left = chunk(); left > 0 && lengths[row] < std::ssize(sequences[row]); --left) {
+        const std::int64_t first =
+            ops::KeyRange::seen_from(lengths[row], decoder.settings.window).begin.value();
+        for (const std::int64_t page :
+             count_from(first / cache.page_tokens, (lengths[row] / cache.page_tokens) + 1))
+          listed[(row * columns) + page] = pages[(row * columns) + page];
         tokens.push_back(sequences[row][lengths[row]]);
         positions.push_back(lengths[row]++);
         rows.push_back(row);
       }
     }
+    const Tensor page_table = Tensor::of_integers(DType::i32, {std::ssize(sequences), columns}, listed);
     const Tensors inputs = joined(joined({i32s(tokens), i32s(positions), i32s({})}, decoder.tables),
                                   {i32s(rows), page_table, pool});
     Tensor y;
@@ -173,6 +188,34 @@ TEST_P(OnEachTarget, PagedAttentionIsTheStatelessOneWhateverTheSteps) {
                                 position, alone[row][i]);
       }
     }
+  });
+}
+
+TEST_P(OnEachTarget, PagedAttentionStaysAccurateOverALongContext) {
+  for_trials(1, 0, [](Trial& trial) {
+    // Every page of the sequence is the same one, so its last token attends as its 64th does. With this many
+    // groups, one split sums all of the segments.
+    constexpr std::int64_t context = 131072;
+    constexpr std::int64_t groups = 17;
+    const auto random = [&](const Integers& shape) {
+      return Tensor::of_reals(DType::f32, shape,
+                              mapped(count_from(0, product(to_shape(shape)).value()),
+                                     [&](std::int64_t) { return trial.between(0, 9999) / 1e4; }));
+    };
+    constexpr std::int64_t pages = context / ops::page_tokens;
+    Tensors inputs{i32s({context - 1}), i32s({0}),
+                   Tensor::of_integers(DType::i32, {1, pages}, Integers(pages)), random({1, groups, 2}),
+                   random({1, groups, ops::PageLayout{DType::f32, 2, 3}.elements().value()})};
+    graph::Function main{.output_names = {"y"}};
+    graph::Builder builder(*main.body);
+    const Terms x = mapped(count_from(0, std::ssize(inputs)), [&](std::int64_t i) {
+      return builder.term(main.add_input(fmt::format("x{}", i), inputs[i].type()));
+    });
+    builder.yield({ops::paged_attention(x[3], {x[0], x[1], x[2]}, x[4], {}, 3)});
+
+    const Tensor got = driver::run_on_tensors(runtime::Module(trial.compiled(main), 1), inputs)[0];
+    inputs[0] = i32s({ops::page_tokens - 1});
+    EXPECT_TRUE(interpret(main, inputs, DType::f32)[0].accepts(got));
   });
 }
 

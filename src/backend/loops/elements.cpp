@@ -30,14 +30,14 @@ Dim work_of(const graph::Block& body) {
   using ops::costly_steps;
   Dim work = 0;
   for (const Node& node : body.nodes()) {
+    if (const auto* irregular = node.as<ops::Irregular>()) {
+      work += irregular->work(node.operand_types(), node.result()->type());
+      continue;
+    }
     const auto* reduction = node.as<ops::Reduction>();
     const auto* elementwise = node.as<ops::Elementwise>();
     Dim steps = elementwise != nullptr && elementwise->is_costly() ? costly_steps : 1;
     if (reduction != nullptr) steps = product(reduction->domain(node.operand_types()));
-    if (node.as<ops::Irregular>() != nullptr) {
-      steps = costly_steps;
-      work += node.operand(0)->type().elements();
-    }
     if (node.as<ops::Composite>() != nullptr) {
       steps = costly_steps;
       for (const Value* operand : node.operands()) work += operand->type().elements();

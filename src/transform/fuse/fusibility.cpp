@@ -9,7 +9,6 @@
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/assemble.hpp"
 #include "ir/ops/movement/movement.hpp"
-#include "ir/ops/paged/paged_attention.hpp"
 #include "ir/ops/reductions.hpp"
 
 namespace ingot::passes {
@@ -25,9 +24,12 @@ int producer_index(const Nodes& nodes, const Value* value) {
   return found != nodes.end() ? static_cast<int>(found - nodes.begin()) : -1;
 }
 
-/// Whether a node reads the elements of an operand more than once each.
+bool is_irregular(const Node* node) { return node->as<ops::Irregular>() != nullptr; }
+
+/// Whether a node reads the elements of an operand more than once each. An irregular operator answers that
+/// itself, by `fuses_operand`.
 bool rereads(const Node& node, const Value* operand) {
-  if (node.as<ops::PagedOperator>() != nullptr) return false;
+  if (is_irregular(&node)) return false;
   if (is_anchor(node)) return node.as<ops::Reduce>() == nullptr;
   if (node.as<ops::Rearrangement>() != nullptr || node.as<ops::Concat>() != nullptr) return false;
   const Dim elements = operand->type().elements();
@@ -154,6 +156,18 @@ bool repeats_work(const Nodes& nodes, const std::vector<bool>& in_epilogue) {
   return false;
 }
 
+/// Whether the last node is irregular, and its loop program can compute the others as it reads its operands.
+bool is_program_with_prologue(const Nodes& nodes) {
+  const Node& last = *nodes.back();
+  const auto* program = last.as<ops::Irregular>();
+  const auto needs_own_loops = [](const Node* node) { return is_irregular(node) || is_anchor(*node); };
+  if (program == nullptr || std::any_of(nodes.begin(), nodes.end() - 1, needs_own_loops)) return false;
+  for (std::size_t i = 0; i < last.operands().size(); ++i) {
+    if (producer_index(nodes, last.operand(i)) >= 0 && !program->fuses_operand(i)) return false;
+  }
+  return !repeats_work(nodes, std::vector<bool>(nodes.size()));
+}
+
 /// Whether a node is cheap, and serves only to make large masks or biases for attention, at most `steps`
 /// nodes later. Each head computes such a node again, so that no tensor of tokens by tokens reaches memory.
 bool is_mask_step(const Node& node, int steps = 8) {
@@ -203,13 +217,7 @@ bool is_alias(const Node& node) {
 }
 
 bool can_share_kernel(const Nodes& nodes, bool transposes_in_blocks) {
-  const auto is_irregular = [](const Node* node) { return node->as<ops::Irregular>() != nullptr; };
-  if (nodes.back()->as<ops::PagedOperator>() != nullptr) {
-    const auto needs_own_loops = [&](const Node* node) { return is_irregular(node) || is_anchor(*node); };
-    return std::none_of(nodes.begin(), nodes.end() - 1, needs_own_loops) &&
-           !repeats_work(nodes, std::vector<bool>(nodes.size()));
-  }
-  if (std::ranges::any_of(nodes, is_irregular)) return false;
+  if (std::ranges::any_of(nodes, is_irregular)) return is_program_with_prologue(nodes);
   Nodes reductions;
   std::ranges::copy_if(nodes, std::back_inserter(reductions),
                        [](const Node* node) { return is_anchor(*node); });

@@ -22,15 +22,15 @@ struct PagedCache {
 /// may then belong to several sequences, and continue them. The function gains these inputs:
 ///
 ///     sequences: i32[n]                  each token's row of the page table
-///     page_table: i32[rows, most pages]  each sequence's pages in order, padded with any valid page
-///     one cache tensor for each entry of `PagedCache::pages`
+///     page_table: i32[rows, most pages]  each sequence's pages in order; only those that a token sees are
+///     read one cache tensor for each entry of `PagedCache::pages`
 ///
 /// It also gains one output for each cache tensor, in the same order. If the caller gives an output the
 /// memory of its input, only the new tokens are written. Whatever lies in a page past its sequence's end,
 /// even a NaN, reaches no result.
 ///
-/// Throws, naming the node, if anything but `causal_attention` mixes tokens or depends on their number or
-/// order, since the result would then depend on how sequences are batched and cut into steps.
+/// Throws, naming the node, if anything but `causal_attention` mixes tokens, depends on their number or
+/// order, or is random, since the result would then depend on how sequences are batched and cut into steps.
 PagedCache page_attention(graph::Function& decoder, CacheFormat format);
 
 }  // namespace ingot::passes

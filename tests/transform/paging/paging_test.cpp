@@ -105,6 +105,12 @@ TEST(Paging, RefusesWhatDependsOnTheStep) {
       {"c = concat(x, x, axis = 0) r = reshape(c, shape = [n, 2, 4]) s = reduce_sum(r, axes = [1]) y = "
        "reshape(s, shape = [n, 4])",
        "concat mixes tokens"},
+      {"f = slice(x, starts = [0, 0], steps = [1, 1], shape = [1, 4]) y = add(x, f)", "slice mixes tokens"},
+      {"k = constant(value = bool[1, 1] {true}) b = constant(value = f32[1, 1] {0}) "
+       "y = attention(x, x, x, k, b, scale = 1, causal = true)",
+       "attention mixes tokens"},
+      {"w = gather(x, wanted) y = reshape(w, shape = [n, 4])", "reshape mixes tokens"},
+      {"k = random_key() f = cast(k, to = f32) y = add(x, f)", "random_key draws random numbers"},
       {"o = argsort(x, axis = 0, count = n) y = cast(o, to = f32)", "argsort mixes tokens"},
       {"i = iota(extent = n) y = gather(table, i)", "iota depends on the number of tokens"},
       {"y = slice(table, starts = [0, 0], steps = [1, 1], shape = [n, 4])",
@@ -132,6 +138,13 @@ TEST(Paging, ComputesOnlyTheWantedTokensAfterTheLastAttention) {
   page_attention(decoder, CacheFormat::f16);
   EXPECT_THAT(graph::to_string(decoder), HasSubstr("f32[m, 4] = tanh("));
   EXPECT_THAT(graph::to_string(decoder), testing::Not(HasSubstr("f32[n, 4] = tanh(")));
+}
+
+TEST(Paging, MakesNoMoreSplitsThanAWindowSpansSegments) {
+  graph::Function decoder = decoder_with("y = tanh(x)");
+  page_attention(decoder, CacheFormat::f16);
+  const Dim& splits = decoder.body->results()[1]->uses().front().node->result()->shape()[0];
+  EXPECT_EQ(splits.range().high, 2);
 }
 
 /// Returns the attention of a single token, which is its value as the cache holds it.

@@ -1,4 +1,4 @@
-// The CPU's schedule for the operators on a paged key-value cache.
+// The CPU's schedule for attention over a paged key-value cache.
 #pragma once
 
 #include "backend/cpu/target.hpp"
@@ -6,7 +6,7 @@
 
 namespace ingot::cpu {
 
-/// Fits a `write_cache` or an `attend_pages`, and returns nothing for any other group.
-std::optional<loops::Kernel> schedule_paged(const loops::Group& group, const Target& target);
+/// Fits an `attend_pages` whose cache is in memory, and returns nothing for any other group.
+std::optional<loops::Kernel> schedule_paged_attention(const loops::Group& group, const Target& target);
 
 }  // namespace ingot::cpu

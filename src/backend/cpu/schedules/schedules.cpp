@@ -87,7 +87,7 @@ loops::Kernel schedule(const loops::Group& group, const Target& target) {
       if (auto kernel = special(group, target)) return std::move(*kernel);
     }
   }
-  if (auto kernel = schedule_paged(group, target)) return std::move(*kernel);
+  if (auto kernel = schedule_paged_attention(group, target)) return std::move(*kernel);
   if (target.lanes(DType::f32) == 1) return with_generic_schedule(group, 1);
   const int lanes = lanes_for(group, target);
   if (auto kernel = schedule_movement(group, target, lanes)) return std::move(*kernel);

@@ -41,13 +41,17 @@ class Workspace {
   void across(const Shape& shape, FunctionRef<void(const Index&)> body, int vectors = 1);
 };
 
-/// An operator that is defined by the loop program that stores its one result. It is never fused with others.
+/// An operator that is defined by the loop program that stores its one result. It has no fused epilogue.
 class Irregular : public graph::Operator {
  public:
   /// Emits the loop program, which may open one parallel loop. It is not called for a provably empty result.
   virtual void program(Workspace& space) const = 0;
   /// Whether the program is still right if the result takes the memory of the first operand.
   virtual bool can_work_in_place() const { return false; }
+  /// Whether what computes an operand may be fused into the program, and so run each time it is read.
+  virtual bool fuses_operand(std::size_t /*operand*/) const { return false; }
+  /// Estimates the program's arithmetic operations.
+  virtual Dim work(const Types& operands, const TensorType& result) const;
   /// The number of threads that could share a task. Each thread runs all the code outside `for_each` and
   /// `across`, so a program that returns more than 1 must store only inside those loops.
   virtual Dim max_threads_per_task(const Types& /*operands*/) const { return 1; }

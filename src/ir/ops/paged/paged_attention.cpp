@@ -9,7 +9,7 @@
 namespace ingot::ops {
 namespace {
 
-constexpr double infinite_score = std::numeric_limits<double>::infinity();
+constexpr double infinite = std::numeric_limits<double>::infinity();
 
 /// Returns an operand's extent, for a bounds check. The type rules ensure that it is not 0 if there are
 /// tokens.
@@ -62,7 +62,7 @@ void store_row(Workspace& space, const Index& page, std::int64_t extent, RowElem
 
   const Val scale = largest_magnitude(space, extent, element) / largest_i8;
   // A row that is not finite is stored as zeros, which its scale turns into NaNs.
-  const Val is_usable = (scale > 0) & (scale < infinite_score);
+  const Val is_usable = (scale > 0) & (scale < infinite);
   store_all([&](Val x) {
     return convert(
         kernel::select(is_usable, kernel::clamp(kernel::round(x / scale), -largest_i8, largest_i8), 0),
@@ -118,15 +118,17 @@ void expect_token_rows(const Inference& operands, std::size_t operand) {
                   "a query, key or value must be f32[tokens, heads, depth], with constant heads and depth");
 }
 
-/// Chooses the number of splits. There are enough for many threads to share one token, and no more than the
-/// longest sequence has segments. A split's segments are the same under either limit.
-Dim count_splits(std::int64_t groups, const Dim& most_pages) {
+/// Chooses the number of splits: enough for many threads to share one token, but no more than a window spans
+/// segments, or than the longest sequence has. Only that last limit depends on the step, and under it segment
+/// `s` is still split `s`.
+Dim count_splits(std::int64_t groups, std::int64_t window, const Dim& most_pages) {
   constexpr std::int64_t wanted_tasks = 32;
   constexpr std::int64_t most_splits = 16;
   const auto enough =
       static_cast<std::uint64_t>(std::clamp<std::int64_t>(wanted_tasks / groups, 1, most_splits));
-  return clamp(ceil_divide(most_pages, segment_tokens / page_tokens), 1,
-               static_cast<std::int64_t>(std::bit_floor(enough)));
+  auto splits = static_cast<std::int64_t>(std::bit_floor(enough));
+  if (window != 0) splits = std::min(splits, ((window - 2) / segment_tokens) + 2);
+  return clamp(ceil_divide(most_pages, segment_pages), 1, splits);
 }
 
 }  // namespace
@@ -139,15 +141,18 @@ void for_each_vector(kernel::Builder& code, std::int64_t extent, int width, kern
 }
 
 Val softmax_weight(Val score, Val largest) {
-  return kernel::exp(score - kernel::select(largest == -infinite_score, 0, largest));
+  return kernel::exp(score - kernel::select(largest == -infinite, 0, largest));
 }
 
-void PagedOperator::check_pages(Inference& operands, std::size_t cache, const Dim& tokens) const {
+void PagedOperator::check_pages(Inference& operands, std::size_t cache, const Shape& rows,
+                                std::int64_t width) {
+  const Dim& tokens = rows[0];
   const TensorType& pages = operands[cache];
   const TensorType& table = operands[page_table];
   operands.expect(pages.dtype == DType::f32 || pages.dtype == DType::f16 || pages.dtype == DType::i8,
                   "the cache must be f32, f16 or i8");
-  operands.expect(pages.rank() == 3 && pages.shape[2] == layout(operands.operands()).elements(),
+  const PageLayout layout{pages.dtype, rows[2].value(), width};
+  operands.expect(pages.rank() == 3 && pages.shape[2] == layout.elements(),
                   "the cache's pages do not fit the keys and the values");
   expect_token_vector(operands, positions, tokens);
   expect_token_vector(operands, sequences, tokens);
@@ -156,11 +161,7 @@ void PagedOperator::check_pages(Inference& operands, std::size_t cache, const Di
     operands.require_at_most(min(tokens, 1), extent, "there are tokens, but no pages");
 }
 
-PageLayout WriteCache::layout(const Types& operands) const {
-  return {operands[cache].dtype, operands[key].shape[2].value(), operands[value].shape[2].value()};
-}
-
-Dim WriteCache::work(const Types& operands) const {
+Dim WriteCache::work(const Types& operands, const TensorType& /*result*/) const {
   // A key's elements are stored one at a time.
   constexpr std::int64_t steps_per_element = 16;
   return operands[key].elements() * steps_per_element + operands[value].elements();
@@ -171,7 +172,7 @@ Types WriteCache::infer(Inference& operands) const {
   expect_token_rows(operands, key);
   expect_token_rows(operands, value);
   const Shape rows = part(operands[key].shape, 0, 2);
-  check_pages(operands, cache, rows[0]);
+  check_pages(operands, cache, operands[key].shape, operands[value].shape[2].value());
   operands.require_same_shape(rows, part(operands[value].shape, 0, 2),
                               "the key and the value differ in tokens or groups");
   operands.require_equal(rows[1], operands[cache].shape[1], "the key and the cache differ in groups");
@@ -181,8 +182,8 @@ Types WriteCache::infer(Inference& operands) const {
 void WriteCache::program(Workspace& space) const {
   kernel::Builder& code = space.code();
   const Shape& shape = space.result().shape;
-  const PageLayout page =
-      layout(mapped(count_from(0, value + 1), [&](std::size_t i) { return space.operand(i); }));
+  const PageLayout page{space.result().dtype, space.operand(key).shape[2].value(),
+                        space.operand(value).shape[2].value()};
   code.parallel({shape[1]}, [&](const Index& task) {
     const Dim& group = task[0];
     code.when(~space.is_in_place(), [&] {
@@ -206,11 +207,7 @@ void WriteCache::program(Workspace& space) const {
   });
 }
 
-PageLayout AttendPages::layout(const Types& operands) const {
-  return {operands[cache].dtype, operands[query].shape[2].value(), width};
-}
-
-Dim AttendPages::work(const Types& operands) const {
+Dim AttendPages::work(const Types& operands, const TensorType& /*result*/) const {
   const Shape& shape = operands[query].shape;
   const Dim longest = operands[page_table].shape[1] * page_tokens;
   return shape[0] * shape[1] * (shape[2] + width) *
@@ -222,7 +219,7 @@ Types AttendPages::infer(Inference& operands) const {
   expect_token_rows(operands, query);
   operands.expect(width > 0 && surely_at_most(1, splits), "the width and the splits must be positive");
   const Shape& shape = operands[query].shape;
-  check_pages(operands, cache, shape[0]);
+  check_pages(operands, cache, shape, width);
   settings.check(operands, operands[cache].shape[1], shape[2]);
   return {{DType::f32, {splits, shape[0], shape[1], PartialLayout{width}.elements()}}};
 }
@@ -242,7 +239,7 @@ void AttendPages::program(Workspace& space) const {
     const Token token(space, task[1]);
     const Dim group = task[2] / (shape[1] / space.operand(cache).shape[1]);
     const KeyRange seen = KeyRange::seen_from(token.position, settings.window);
-    const kernel::Variable largest = code.variable(-infinite_score, {DType::f32});
+    const kernel::Variable largest = code.variable(-infinite, {DType::f32});
     const kernel::Variable total = code.variable(0, {DType::f32});
     space.across({partial.elements()}, [&](const Index& i) { space.store(joined(task, i), 0); });
 
@@ -319,7 +316,7 @@ void MergeSplits::program(Workspace& space) const {
     };
     const auto at = [&](const Dim& split, const Dim& i) { return space.at(0, {split, task[0], task[1], i}); };
 
-    const kernel::Variable largest = code.variable(-infinite_score, {DType::f32});
+    const kernel::Variable largest = code.variable(-infinite, {DType::f32});
     for_each_split(
         [&](const Dim& split) { largest.set(larger_score(largest.get(), at(split, partial.largest()))); });
     const auto merge = [&](const Index& column) {
@@ -344,7 +341,7 @@ Term write_cache(Term cache, const TokenPlaces& places, Term key, Term value) {
 Term paged_attention(Term query, const TokenPlaces& places, Term cache, const CausalSettings& settings,
                      std::int64_t width) {
   graph::Builder& builder = query.builder();
-  const Dim splits = count_splits(cache.dim(1).value(), places.page_table.dim(1));
+  const Dim splits = count_splits(cache.dim(1).value(), settings.window, places.page_table.dim(1));
   const Term partials = builder.add(AttendPages(settings, width, splits),
                                     {query, places.positions, places.sequences, places.page_table, cache});
   return builder.add(MergeSplits(settings.window, width), {partials, places.positions});

@@ -5,8 +5,8 @@
 //   partials = attend_pages(query, positions, sequences, page_table, written)
 //   result = merge_splits(partials, positions)
 //
-// Token `t` is at `positions[t]` in the sequence whose pages are `page_table[sequences[t]]`. pages.hpp has
-// the layouts.
+// Token `t` is at `positions[t]` in the sequence whose pages are `page_table[sequences[t]]`. Only the
+// entries for the keys that a token sees are read, and need be valid. pages.hpp has the layouts.
 #pragma once
 
 #include "ir/ops/irregular/irregular.hpp"
@@ -15,21 +15,18 @@
 
 namespace ingot::ops {
 
-/// An operator that finds its tokens' pages through a page table. Unlike other irregular operators it reads
-/// its tokens a row at a time, so what computes them, such as a rotary embedding, may be fused into it.
+/// An operator that finds its tokens' pages through a page table. What computes its queries, keys or
+/// values, such as a rotary embedding, may be fused into it.
 class PagedOperator : public Irregular {
  public:
   static constexpr std::size_t positions = 1;
   static constexpr std::size_t sequences = 2;
   static constexpr std::size_t page_table = 3;
 
-  virtual PageLayout layout(const Types& operands) const = 0;
-  /// Estimates the arithmetic operations, which do not grow with the capacity of the cache.
-  virtual Dim work(const Types& operands) const = 0;
-
  protected:
-  /// Checks the cache, and the three operands that locate the tokens in it.
-  void check_pages(Inference& operands, std::size_t cache, const Dim& tokens) const;
+  /// Checks the cache, and the three operands that locate the tokens in it. `rows` is the shape of the
+  /// queries or the keys, and `width` that of a value.
+  static void check_pages(Inference& operands, std::size_t cache, const Shape& rows, std::int64_t width);
 };
 
 /// Returns the cache with each token's key, [tokens, groups, depth], and value, [tokens, groups, width], in
@@ -44,9 +41,9 @@ struct WriteCache final : Define<WriteCache, PagedOperator> {
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
   bool can_work_in_place() const override { return true; }
-  Dim max_threads_per_task(const Types& operands) const override { return layout(operands).depth; }
-  PageLayout layout(const Types& operands) const override;
-  Dim work(const Types& operands) const override;
+  bool fuses_operand(std::size_t operand) const override { return operand == key || operand == value; }
+  Dim work(const Types& operands, const TensorType& result) const override;
+  Dim max_threads_per_task(const Types& operands) const override { return operands[key].shape[2]; }
 };
 
 /// Computes the attention of each query, [tokens, heads, depth], to the keys of each split that it sees. The
@@ -67,9 +64,9 @@ struct AttendPages final : Define<AttendPages, PagedOperator> {
   }
   Types infer(Inference& operands) const override;
   void program(Workspace& space) const override;
+  bool fuses_operand(std::size_t operand) const override { return operand == query; }
+  Dim work(const Types& operands, const TensorType& result) const override;
   Dim max_threads_per_task(const Types& /*operands*/) const override { return segment_tokens / 2; }
-  PageLayout layout(const Types& operands) const override;
-  Dim work(const Types& operands) const override;
 };
 
 /// Combines the results of `attend_pages` into [tokens, heads, width], in the order of the splits. It reads

@@ -47,9 +47,10 @@ struct PartialLayout {
   std::int64_t elements() const { return largest() + PageLayout::panel; }
 };
 
+inline constexpr std::int64_t segment_pages = 4;
 /// Segment `s` holds the keys from position `s * segment_tokens` on, and belongs to split `s % splits`. So
 /// the terms of a query's sums are grouped by position alone, whatever else is computed with it.
-inline constexpr std::int64_t segment_tokens = 4 * page_tokens;
+inline constexpr std::int64_t segment_tokens = segment_pages * page_tokens;
 
 /// The keys at the positions from `begin` to `end - 1`.
 struct KeyRange {
