@@ -11,6 +11,7 @@
 #include "driver/call_signature.hpp"
 #include "driver/pass_manager.hpp"
 #include "ir/graph/labels.hpp"
+#include "ir/ops/blocks/activation_blocks.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/quantization.hpp"
 #include "runtime/system/thread_count.hpp"
@@ -141,6 +142,8 @@ class Provisioner {
 
   void optimize() {
     const auto keeps_whole = [&](const graph::Node& composite) {
+      // A CPU multiplies in integers only if it finds the rounding whole.
+      if (composite.as<ops::RoundBlocks>() != nullptr && std::ranges::any_of(devices_, is_cpu)) return true;
       return dequantizes_weights(composite) || std::ranges::any_of(backends_, [&](const auto& backend) {
                return backend->keeps_whole(Internals::view(composite));
              });

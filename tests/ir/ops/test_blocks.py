@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.helpers.checkpoints import ggml_type, random_blocks
+from tests.helpers.partitions import ONE_CORE, summary_of
 
 FORMATS = ["f32", "f16", "bf16", "q4_0", "q4_1", "q5_0", "q5_1", "q8_0"]
 FORMATS += ["q2_k", "q3_k", "q4_k", "q5_k", "q6_k", "iq4_nl", "iq4_xs", "tq2_0", "mxfp4"]
@@ -77,10 +78,40 @@ def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(product, rounds
     panels = panels_of("q4_0", 17, 1536, 0, lambda shape: random.integers(0, 256, shape))
     x = random.standard_normal((300, 1536), np.float32)
     wanted = product("q4_0", panels, 1536, rounds, threads=2)(x)
-    for threads in (1, 3):
+    for threads in (1, 3, 64):
         multiply = product("q4_0", panels, 1536, rounds, threads=threads)
         for rows in (0, 1, 2, 8, 9, 17, 131):
             assert_array_equal(multiply(x[5 : 5 + rows]), wanted[5 : 5 + rows])
+
+
+def test_many_experts_on_many_threads(compiled):
+    random = np.random.default_rng(0)
+    panels = panels_of("q4_0", 256, 64, 0, lambda shape: random.integers(0, 256, shape))
+    panels = panels.reshape(128, 2, 2, 288)
+    decoding = 'decode_blocks(panels, format = "q4_0", rows = 20, depth = 64)'
+    weights = compiled("panels: u8[128, 2, 2, 288]", f"y = {decoding}")(panels)
+    body = f"""w = {decoding}
+               picked = gather(w, chosen, axis = 0)
+               across = transpose(picked, permutation = [0, 1, 3, 2])
+               y = matmul(x, across)"""
+    model = compiled("x: f32[n, 1, 1, 64], panels: u8[128, 2, 2, 288], chosen: i32[n, 8]", body, threads=16)
+    # With 16 tokens, there are as many rows as experts. Sums of small integers are exact.
+    for tokens in (0, 1, 16, 17, 300):
+        x = random.integers(-9, 10, (tokens, 1, 1, 64)).astype(np.float32)
+        for popular in (2, 128):
+            chosen = random.integers(0, popular, (tokens, 8), np.int32)
+            assert_array_equal(model(x, panels, chosen), x @ weights[chosen].swapaxes(2, 3))
+
+
+def test_a_model_on_several_devices_still_multiplies_integers(compiled):
+    body = """w = decode_blocks(panels, format = "q4_0", rows = 16, depth = 64)
+              across = transpose(w, permutation = [1, 0])
+              rounded = round_blocks(x)
+              y = matmul(rounded, across)"""
+    model = compiled("x: f32[n, 64], panels: u8[1, 2, 288]", body, devices=[ONE_CORE, ONE_CORE])
+    kernels = summary_of(model)["kernels"]
+    assert [kernel["operators"] for kernel in kernels] == [["encode_activations"], ["block_product"]]
+    assert_allclose(model(np.ones((3, 64), np.float32), panels_of("q4_0", 1, 64, 0, 0x99)), 64, rtol=1e-6)
 
 
 @pytest.mark.parametrize("target", TARGETS)
