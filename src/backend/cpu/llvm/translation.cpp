@@ -215,7 +215,8 @@ class Translator {
       value(id) = ir_.CreateZExt(counter, ir_.getInt64Ty());
       translate(instruction.blocks[0]);
       // If the latch has a block of its own, InstCombine sinks each accumulator's chain of instructions into
-      // it, one chain after the other. That undoes the schedule's order, which pays only with few registers.
+      // it, one chain after the other. Most processors need the chains interleaved, as the schedule emits
+      // them. A microcontroller gains more from the registers that the sinking frees.
       if (target_.is_microcontroller()) {
         llvm::BasicBlock* const latch = new_block();
         ir_.CreateBr(latch);

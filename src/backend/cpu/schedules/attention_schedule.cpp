@@ -25,7 +25,6 @@
 #include "ir/instr/ir.hpp"
 #include "ir/kernel/math.hpp"
 #include "ir/kernel/summation.hpp"
-#include "ir/ops/blocks/block_product.hpp"
 #include "ir/ops/contraction/attention.hpp"
 
 namespace ingot::cpu {
@@ -300,12 +299,6 @@ class AttentionSchedule {
 };
 
 }  // namespace
-
-bool keeps_whole(const graph::Node& composite) {
-  return (composite.as<ops::Attention>() != nullptr || composite.as<ops::BlockProduct>() != nullptr) &&
-         std::ranges::none_of(composite.operand_types(),
-                              [](const TensorType& type) { return type.elements() == 0; });
-}
 
 std::optional<loops::Kernel> schedule_attention(const loops::Group& group, const Target& target) {
   if (group.anchors().front()->as<ops::Attention>() == nullptr) return std::nullopt;

@@ -5,6 +5,8 @@
 #include "backend/cpu/movement/stream_prefetching.hpp"
 #include "backend/cpu/paged/paged_schedule.hpp"
 #include "backend/loops/schedules.hpp"
+#include "ir/ops/blocks/block_product.hpp"
+#include "ir/ops/contraction/attention.hpp"
 #include "ir/ops/generators.hpp"
 #include "ir/ops/irregular/irregular.hpp"
 #include "ir/ops/movement/gather.hpp"
@@ -77,6 +79,12 @@ loops::Kernel schedule_reduction(const loops::Group& group, int lanes) {
 }
 
 }  // namespace
+
+bool keeps_whole(const graph::Node& composite) {
+  return (composite.as<ops::Attention>() != nullptr || composite.as<ops::BlockProduct>() != nullptr) &&
+         std::ranges::none_of(composite.operand_types(),
+                              [](const TensorType& type) { return type.elements() == 0; });
+}
 
 loops::Kernel schedule(const loops::Group& group, const Target& target) {
   const bool reduces = !group.anchors().empty();
