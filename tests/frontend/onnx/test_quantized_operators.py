@@ -10,8 +10,22 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from tests.helpers.command import output_of
-from tests.helpers.onnx_models import Case, Weight, assert_agrees, assert_same, floats, integers, onnx_runtime
+from tests.helpers.onnx_models import (
+    Case,
+    Weight,
+    assert_agrees,
+    assert_same,
+    floats,
+    integers,
+    onnx_runtime,
+    parse,
+)
 from tests.helpers.quantizable import relative_error
+
+
+def kernels_of(model, tmp_path):
+    onnx.save(model, tmp_path / "model.onnx")
+    return output_of(f"show {tmp_path}/model.onnx --stage fused")
 
 
 def contrib(operator, *operands, **attributes):
@@ -188,8 +202,7 @@ def test_accuracy_level_4_rounds_the_activations_to_int8(tmp_path, bits, zero_po
     # ONNX Runtime rounds by the weights' blocks.
     if block_size == 32:
         assert relative_error(actual, onnx_runtime(model).run(None, feed)[0]) < 1e-4
-    onnx.save(model, tmp_path / "model.onnx")
-    assert "encode_activations" in output_of(f"show {tmp_path}/model.onnx --stage fused")
+    assert "encode_activations" in kernels_of(model, tmp_path)
 
 
 def test_a_gradient_passes_through_the_rounding_of_accuracy_level_4():
@@ -207,6 +220,45 @@ def test_accuracy_level_4_takes_half_precision():
     (actual,), (expected,) = ingot.compile(model).run(feed).values(), onnx_runtime(model).run(None, feed)
     assert actual.dtype == np.float16
     assert relative_error(actual.astype(np.float32), expected) < 0.01
+
+
+def test_a_half_precision_product_decodes_its_weights_in_registers(tmp_path):
+    model, feed = n_bits(
+        floats(3, 256, dtype=np.float16), 4, octets(300, 4), columns=300, block_size=32
+    ).build()
+    assert_agrees(model, "cpu", feed)
+    assert "block_product" in kernels_of(model, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("scale", "zero_points", "is_packed"),
+    [
+        (0.01, np.full(256, 7, np.uint8), True),
+        (0.01, octets(256), False),
+        (4, np.full(256, 7, np.uint8), False),
+    ],
+)
+def test_weights_with_scales_along_the_depth_are_not_expanded_in_each_run(
+    tmp_path, scale, zero_points, is_packed
+):
+    q, steps = octets(256, 300), np.float32(scale) * (1 + np.arange(256, dtype=np.float32) / 256)
+    q[0] = zero_points[0]  # The huge input below meets only zeros, so it must not change the result.
+    model = parse(
+        """g (float[n, 256] x) => (float[n, 300] y) {
+            w = DequantizeLinear<axis = 0>(q, s, z)
+            y = MatMul(x, w)
+        }""",
+        q=q,
+        s=steps,
+        z=zero_points,
+    )
+    x = floats(3, 256)
+    x[:, 0] = 1e38
+    expected = x @ ((q.astype(float) - zero_points[:, None]) * steps[:, None])
+    assert relative_error(ingot.compile(model)(x), expected) < 1e-6
+    kernels = kernels_of(model, tmp_path)
+    assert kernels.count("= fused(") == 1 + is_packed
+    assert ("block_product" in kernels) == is_packed
 
 
 @pytest.mark.parametrize(
@@ -241,8 +293,7 @@ def test_a_product_decodes_gguf_blocks_in_registers(tmp_path, name, elements, si
     actual = ingot.compile(model).run(feed | {"x": x})["y"]
     assert actual.dtype == dtype
     assert relative_error(actual, x.astype(float) @ weights.T) < (1e-6 if dtype == np.float32 else 1e-3)
-    onnx.save(model, tmp_path / "model.onnx")
-    text = output_of(f"show {tmp_path}/model.onnx --stage fused")
+    text = kernels_of(model, tmp_path)
     assert "block_product" in text
     assert "decode_blocks" not in text
 

@@ -5,8 +5,9 @@
 //   conv(x, dequantize(q, scale, zero))     =>   conv(x, decode_blocks(packed, filter = [3, 3, channels]))
 //
 // The format is the affine one that takes the least space. Scales for blocks are stored in it, and scales for
-// whole columns multiply the result instead. Weights that are in a block format already, in the order of a
-// GGUF file, are packed too.
+// whole columns multiply the result instead. Scales for the input's channels multiply the input, or if that
+// is unsafe, the weights are dequantized at compile time. Weights that are in a block format already, in the
+// order of a GGUF file, are packed too.
 #include <numeric>
 
 #include "backend/cpu/passes/packing.hpp"
@@ -55,8 +56,8 @@ Tensor as_unsigned(const Tensor& integers) {
   });
 }
 
-/// The constant weights of a contraction, [matrices..., taps..., channels, columns], on their way into an
-/// affine format. They have one scale for each column, or one for each block of channels and each column.
+/// Packs the constant weights of a contraction, [matrices..., taps..., channels, columns], in an affine
+/// format. They have one scale for each column, or one for each block of channels and each column.
 class AffineWeights {
  public:
   AffineWeights(const QuantizedValue& weights, std::int64_t depth_axes)
@@ -211,8 +212,8 @@ bool has_one_window(Term y) {
          part(y.operand(0).shape(), 1, rank) == part(y.operand(1).shape(), 0, rank - 1);
 }
 
-/// Whether scales for each channel of the input can be applied to the input instead. They must not enlarge
-/// it, lest it overflow.
+/// Whether scales for each channel of the input can be applied to the input instead. A scale above 1 could
+/// make it overflow, and different zero points would need a correction that could cancel.
 bool can_scale_input(const QuantizedValue& weights) {
   const Tensor& zeros = *constant_value(weights.zero);
   return weights.scale.type().elements() == weights.integers.dim(-2) &&
@@ -220,26 +221,10 @@ bool can_scale_input(const QuantizedValue& weights) {
          passes::all_elements(weights.scale, [](double scale) { return std::abs(scale) <= 1; });
 }
 
-Term pack_affine_weights(Term y) {
-  if (!is_dense_product(y) || y.dtype() != DType::f32 || y.made_by<Contraction>()->column_groups() != 1)
-    return {};
-  auto weights = QuantizedValue::of(y.operand(1));
-  if (!weights || size_of(weights->integers.dtype()) != 1 || weights->scale.dtype() != DType::f32) return {};
-  if (!std::ranges::all_of(y.operand(1).operands(), constant_value)) return {};
-
-  Term x = y.operand(0);
-  const std::int64_t rank = weights->integers.rank();
-  const auto [axis, block_size] = weights->granularity;
-  if (!weights->is_by_tensor() && axis == rank - 2 && block_size == 0) {
-    if (!can_scale_input(*weights)) return {};
-    x = x * weights->scale;
-    *weights = {weights->integers, scalar_like(x, 1), take_row(weights->zero, 0), {}, weights->accumulator};
-  }
-  if (!weights->is_by_tensor() && (axis != (block_size == 0 ? rank - 1 : rank - 2) || block_size == 1))
-    return {};
-
+/// Rebuilds the contraction `y` with the input `x` and packed weights.
+Term contract_packed(Term y, Term x, const QuantizedValue& weights) {
   const bool convolves = y.made_by<Conv>() != nullptr;
-  AffineWeights affine(*weights, convolves ? rank - 1 : 1);
+  AffineWeights affine(weights, convolves ? weights.integers.rank() - 1 : 1);
   x = affine.align_blocks(x);
   if (has_one_window(y)) {
     x = reshape(x, {x.dim(0), product(part(x.shape(), 1, x.rank()))});
@@ -249,7 +234,30 @@ Term pack_affine_weights(Term y) {
   return reshape(affine.scaled(matmul(x, affine.as_matrices(x))), y.shape());
 }
 
-/// Returns a `decode_blocks` of blocks as they are stored as one of packed blocks, or a null term.
+Term pack_affine_weights(Term y) {
+  if (!is_dense_product(y) || y.dtype() != DType::f32 || y.made_by<Contraction>()->column_groups() != 1)
+    return {};
+  const auto weights = QuantizedValue::of(y.operand(1));
+  if (!weights || size_of(weights->integers.dtype()) != 1 || weights->scale.dtype() != DType::f32) return {};
+  if (!std::ranges::all_of(y.operand(1).operands(), constant_value)) return {};
+
+  const Term x = y.operand(0);
+  const auto [axis, block_size] = weights->granularity;
+  const std::int64_t channel_axis = weights->integers.rank() - 2;
+  const bool is_by_column = axis == channel_axis + 1 && block_size == 0;
+  const bool is_by_block = axis == channel_axis && block_size > 1;
+  if (weights->is_by_tensor() || is_by_column || is_by_block) return contract_packed(y, x, *weights);
+  if (axis != channel_axis) return {};
+
+  // The scale changes at each channel, so a format that held the scales would be larger than f32.
+  if (block_size != 0 || !can_scale_input(*weights))
+    return passes::with_operands(y, {x, precomputed(y.operand(1))});
+  const QuantizedValue unscaled{
+      weights->integers, scalar_like(x, 1), take_row(weights->zero, 0), {}, weights->accumulator};
+  return contract_packed(y, x * weights->scale, unscaled);
+}
+
+/// Rebuilds a `decode_blocks` so that it reads packed blocks. Returns a null term if it does already.
 Term with_packed_blocks(Term y) {
   DecodeBlocks decoding = *y.made_by<DecodeBlocks>();
   if (std::exchange(decoding.is_packed, true)) return {};
@@ -268,10 +276,9 @@ Term pack_constant_blocks(Term y) {
 /// narrow float stay in f32.
 Term multiply_by_packed_blocks(Term y) {
   const auto unrounded = [&](Term w) {
-    return w.made_by<Cast>() != nullptr && w.dtype() == y.dtype() &&
-                   contains(std::array{DType::f16, DType::bf16}, w.dtype())
-               ? w.operand(0)
-               : w;
+    const bool is_half = w.dtype() == DType::f16 || w.dtype() == DType::bf16;
+    const bool rounds = is_half && w.dtype() == y.dtype() && w.made_by<Cast>() != nullptr;
+    return rounds ? w.operand(0) : w;
   };
   const Term transposed = unrounded(y.operand(1));
   if (transposed.made_by<Transpose>() == nullptr || transposed.rank() != 2) return {};
