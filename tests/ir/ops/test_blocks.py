@@ -122,6 +122,18 @@ def test_a_value_that_is_not_finite_reaches_only_its_own_row(product, target):
     assert_allclose(multiply(x), np.tile([[64], [np.nan], [np.nan], [64], [0]], 16), rtol=1e-6)
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_offset_neither_overflows_nor_absorbs_the_total(product, target):
+    # Each weight is its value minus 8, over 1024.
+    panels = np.empty((1, 2, 320), np.uint8)
+    panels[..., :64] = np.repeat(np.float16([2**-10, -(2**-7)]), 16).view(np.uint8)
+    panels[:, 0, 64:], panels[:, 1, 64:] = 0x99, 0x88
+    x = np.ones((2, 64), np.float32)
+    x[0], x[1, 32:] = 1e38, 1e10
+    multiply = product("q4_1", panels, 64, True, target=target)
+    assert_allclose(multiply(x), np.tile(x[:, :1] / 32, 16), rtol=1e-6)
+
+
 def test_a_long_sum_is_taken_in_blocks(product):
     depth = 200_000
     multiply = product("f16", panels_of("f16", 1, depth, 0, 0), depth, False)

@@ -74,10 +74,7 @@ class BlockSchedule {
     return min(rows_, plan_.band_rows) + (clamp(rows_ - 1, 0, 1) * tallest);
   }
   /// The terms that a slice adds to each total.
-  std::int64_t slice_terms() const {
-    return plan_.on_integers() ? plan_.slice_depth() / plan_.span * (plan_.format.offset ? 2 : 1)
-                               : plan_.slice_depth();
-  }
+  std::int64_t slice_terms() const { return plan_.slice_depth() / (plan_.on_integers() ? plan_.span : 1); }
   bool carries() const { return kernel::product_blocks.apply_to(slice_terms() * plan_.slices()); }
   Dim decoded_offset(const Dim& span, int vector, int item) const {
     return ((span * plan_.items() + item) * plan_.tall_tile().vectors + vector) * plan_.lanes;
@@ -88,18 +85,24 @@ class BlockSchedule {
     return dim.is_constant() ? dim : code_.symbol_for(code_.value(dim), low, high);
   }
 
+  static Dim wanted_tasks() { return 4 * instr::workers(); }
+  Dim tall_strips() const { return ceil_divide(plan_.columns, plan_.tall_tile().vectors * plan_.lanes); }
+
   /// Opens the parallel loop. The columns are split until each worker has a few tasks, given that `busy` of
   /// the tasks along the rows have work.
   void parallel(const Dim& row_tasks, const Dim& busy, FunctionRef<void(const Dim&, const Dim&)> body) {
-    constexpr std::int64_t tasks_per_worker = 4;
-    const Dim strips = ceil_divide(plan_.columns, plan_.tall_tile().vectors * plan_.lanes);
-    const Dim column_tasks = clamp(ceil_divide(instr::workers() * tasks_per_worker, max(busy, 1)), 1, strips);
-    column_tasks_ = named(column_tasks, 1, strips);
+    const Dim column_tasks = clamp(ceil_divide(wanted_tasks(), max(busy, 1)), 1, tall_strips());
+    column_tasks_ = named(column_tasks, 1, tall_strips());
     code_.parallel({row_tasks, column_tasks}, [&](const Index& task) { body(task[0], task[1]); });
   }
 
   void multiply_bands() {
-    const Dim bands = ceil_divide(rows_, plan_.band_rows);
+    // Bands are shorter than the cache allows if the columns alone would leave workers idle. A band must
+    // still repay the decoding of its weights.
+    constexpr std::int64_t least_rows = 48;
+    const Dim for_workers = min((wanted_tasks() - 1) / tall_strips() + 1, rows_ / least_rows);
+    const Dim bands =
+        max(ceil_divide(rows_, plan_.band_rows), for_workers * clamp(instr::workers() - 1, 0, 1));
     parallel(bands, bands, [&](const Dim& band, const Dim& column_task) {
       // The bands share the tiles evenly.
       const Dim tiles = ceil_divide(rows_, plan_.tall_tile().rows);

@@ -123,10 +123,10 @@ void BlockTile::add(const StagedRows& rows, const StagedRows::Place& first, Span
     const Val scale = rows.scale(places[row]);
     const Val sum = offsets.empty() ? Val() : rows.sum(places[row]);
     for (int vector = 0; vector < shape_.vectors; ++vector) {
-      update(row, vector, [&](Val total) {
-        total = multiply_add(sums[(row * shape_.vectors) + vector], scale, total);
-        return offsets.empty() ? total : multiply_add(offsets[vector], sum, total);
-      });
+      // The offset's term may cancel most of the values' term, so they meet before either reaches the total.
+      Val term = sums[(row * shape_.vectors) + vector];
+      if (!offsets.empty()) term = multiply_add(offsets[vector], sum, term);
+      update(row, vector, [&](Val total) { return multiply_add(term, scale, total); });
     }
   }
 }

@@ -4,7 +4,7 @@
 // vector:
 //
 //   sum    = seed + Σ value · x        in i32, where the seed also takes away zero · Σ x
-//   total += (sum - float_seed) · weight scale · x scale     (+ weight offset · Σ x)
+//   total += ((sum - float_seed) · weight scale + weight offset · Σ x) · x scale
 //
 // The sum is exact, and the float operations of an output do not depend on the tile's shape. So every variant
 // of the kernel gives the same bits.

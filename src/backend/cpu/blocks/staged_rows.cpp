@@ -72,12 +72,8 @@ void StagedRows::stage_integers(const Dim& slice, const Dim& row, const Index& i
     fill(
         slice, start + seeds_, plan_.span,
         [&](const Dim& span) { return integer_seed - (sum(span) * zero_); }, integer_seed);
-  if (plan_.format.offset) {
-    fill(slice, start + sums_, plan_.span, [&](const Dim& span) {
-      const Val integers = convert(sum(span), DType::f32);
-      return integers * scale(span / (ops::activation_block / plan_.span));
-    });
-  }
+  if (plan_.format.offset)
+    fill(slice, start + sums_, plan_.span, [&](const Dim& span) { return convert(sum(span), DType::f32); });
 }
 
 Val StagedRows::load(const Place& place, const Dim& word, DType dtype) const {

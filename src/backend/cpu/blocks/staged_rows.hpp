@@ -29,7 +29,7 @@ class StagedRows {
   /// Returns the i32 from which a dot product starts: `integer_seed`, less the zero point's share of the sum.
   kernel::Val seed(const Place& place) const;
   kernel::Val scale(const Place& place) const;
-  /// Returns the sum of the span's activations, in f32, which multiplies the weights' offset.
+  /// Returns the sum of the span's integers, as an f32, which multiplies the weights' offset.
   kernel::Val sum(const Place& place) const;
 
  private:
