@@ -55,7 +55,7 @@ struct Scheme {
   /// Subtracts from the bias the mean error that the quantized weights cause.
   bool bias_correction = true;
 
-  /// Returns the scheme of the precision `int8`, `w8` or `w4`.
+  /// Returns the scheme of the precision `int8`, `w8`, `w4`, `w8a8` or `w4a8`.
   static Scheme named(std::string_view precision);
 
   bool operator==(const Scheme&) const = default;

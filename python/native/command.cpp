@@ -6,7 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "ingot/tools/language_commands.hpp"
+#include "ingot/tools/command.hpp"
 
 namespace ingot::python {
 namespace {

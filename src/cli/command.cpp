@@ -265,10 +265,6 @@ Status execute(int argument_count, const char* const* arguments, const Readers& 
 }  // namespace
 }  // namespace ingot::cli
 
-int ingot::v1::run_command(int argument_count, const char* const* arguments, const Readers& readers) {
-  return cli::execute(argument_count, arguments, readers, {});
-}
-
 int ingot::v1::run_command(int argument_count, const char* const* arguments, const Readers& readers,
                            const LanguageCommands& language) {
   return cli::execute(argument_count, arguments, readers, language);

@@ -3,7 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "ingot/tools/language_commands.hpp"
+#include "ingot/tools/command.hpp"
 
 namespace ingot::cli {
 

@@ -310,8 +310,8 @@ void Builder::copy_bytes(Val to, Val from, const Dim& bytes) {
   loop(bytes - whole, [&](const Dim& byte) { move(whole + byte); });
 }
 
-void Builder::prefetch(Val pointer, const Dim& offset) {
-  emit(Opcode::prefetch, {}, {address(pointer, offset)});
+void Builder::prefetch(Val pointer, const Dim& offset, CacheLevel level) {
+  emit(Opcode::prefetch, {}, {address(pointer, offset)}, static_cast<std::int64_t>(level));
 }
 
 }  // namespace ingot::kernel

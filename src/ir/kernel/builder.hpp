@@ -88,7 +88,7 @@ class Builder {
   /// Stores each value at its offset. If the lanes of the values alternate in memory, as the channels of
   /// pixels do, they are interleaved in registers and stored as contiguous vectors.
   void store_together(Val pointer, const std::vector<Dim>& offsets, const std::vector<Val>& values);
-  void prefetch(Val pointer, const Dim& offset);
+  void prefetch(Val pointer, const Dim& offset, CacheLevel level = CacheLevel::second);
   /// Emits `memcpy` in line, between pointers to u8.
   void copy_bytes(Val to, Val from, const Dim& bytes);
 

@@ -24,6 +24,8 @@ inline Type pointer_to(DType dtype) { return {dtype, 1, true}; }
 
 enum class Processor : std::uint8_t { cpu, gpu };
 
+enum class CacheLevel : std::uint8_t { second, first };
+
 /// The widest memory access of a GPU thread, in bytes. An access must be aligned to its size.
 inline constexpr std::int64_t widest_access = 16;
 
@@ -75,7 +77,7 @@ enum class Opcode : std::uint8_t {
   local,  ///< `immediate` elements of stack memory
   load,
   store,     ///< the value is the last operand
-  prefetch,  ///< into the second-level cache
+  prefetch,  ///< into the `CacheLevel` that `immediate` holds
   variable,
   read,
   write,

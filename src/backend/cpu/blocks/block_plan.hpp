@@ -35,8 +35,7 @@ struct BlockVariant {
 inline constexpr std::int32_t integer_seed = 0x4b400000;
 inline constexpr double float_seed = 0x1.8p23;
 
-/// The immediate of Kernel IR's `prefetch`.
-enum class CacheLevel : std::uint8_t { second, first };
+using kernel::CacheLevel;
 
 struct BlockPlan {
   BlockPlan(const ops::DecodeBlocks& matrix, bool on_integers, const Target& target);

@@ -102,8 +102,7 @@ void PanelDecoder::prefetch(const Dim& block, const Dim& byte, CacheLevel level)
     const Dim panel = strip_ * vectors_ * plan_.lanes / ops::panel_rows + wraps * panels_in_strip() + i;
     const Dim offset =
         elements_.offset(panels_, joined(expert_, {panel, block - wraps * plan_.blocks, byte}));
-    code_.emit(kernel::Opcode::prefetch, {}, {code_.address(elements_.pointer(panels_), offset)},
-               static_cast<std::int64_t>(level));
+    code_.prefetch(elements_.pointer(panels_), offset, level);
   }
 }
 

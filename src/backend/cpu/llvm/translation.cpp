@@ -281,11 +281,14 @@ class Translator {
                           : x[3]);
         return nullptr;
       }
-      case Opcode::prefetch:  // the constants mean: for a read, with this locality, of data
+      case Opcode::prefetch: {
         if (target_.is_microcontroller()) return nullptr;
-        return ir_.CreateIntrinsic(
-            llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-            {x[0], ir_.getInt32(0), ir_.getInt32(instruction.immediate == 1 ? 3 : 2), ir_.getInt32(1)});
+        const bool is_first =
+            static_cast<kernel::CacheLevel>(instruction.immediate) == kernel::CacheLevel::first;
+        // The constants mean: for a read, with this locality, of data.
+        return ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+                                   {x[0], ir_.getInt32(0), ir_.getInt32(is_first ? 3 : 2), ir_.getInt32(1)});
+      }
       case Opcode::variable: return stack_slot(type);
       case Opcode::read: return ir_.CreateLoad(type, x[0]);
       case Opcode::write: return ir_.CreateStore(x[1], x[0]);

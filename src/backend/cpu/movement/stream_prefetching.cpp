@@ -10,8 +10,7 @@ namespace {
 using kernel::Id, kernel::Instruction, kernel::Opcode;
 
 constexpr std::int64_t prefetch_distance = 1024;
-/// The immediate of a prefetch into the first-level cache.
-constexpr std::int64_t first_level = 1;
+constexpr auto first_level = static_cast<std::int64_t>(kernel::CacheLevel::first);
 /// Narrower accesses would prefetch each line many times.
 constexpr std::int64_t narrowest_access = cache_line_bytes / 2;
 /// A smaller tensor is likely to be in the first-level cache.
