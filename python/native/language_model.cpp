@@ -18,7 +18,7 @@ using namespace nb::literals;
 using Tokens = std::vector<std::int32_t>;
 
 /// Holds a Generation or a Sequence, and destroys it without the GIL. The destructor may wait for the
-/// engine's lock, whose holder may be waiting for the GIL to run a signal handler.
+/// engine's lock, which another thread holds while it samples.
 template <class Value>
 struct Released {
   explicit Released(Value held) : value(std::move(held)) {}
@@ -162,6 +162,7 @@ void bind_language_model(nb::module_& module) {
              return std::make_unique<Released<Sequence>>(without_gil([&] { return model.start(); }));
            })
       .def_prop_ro("context", &LanguageModel::context)
+      .def_prop_ro("cache_tokens", &LanguageModel::cache_tokens)
       .def_prop_ro("vocabulary", &LanguageModel::vocabulary)
       .def_prop_ro("threads", &LanguageModel::threads)
       .def_prop_ro("has_text", &LanguageModel::has_text)

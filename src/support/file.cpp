@@ -2,13 +2,13 @@
 
 #include <sys/stat.h>
 
-#include <cctype>
 #include <utility>
 
 #include "ingot/tools/output_guard.hpp"
 #include "runtime/system/input_file.hpp"
 #include "runtime/system/output_file.hpp"
 #include "support/error.hpp"
+#include "support/letter_case.hpp"
 
 namespace ingot {
 namespace {
@@ -64,11 +64,7 @@ void write_files(const std::vector<FileToWrite>& files) {
   runtime::OutputFile::commit_together(outputs);
 }
 
-std::string v1::extension_of(const std::filesystem::path& path) {
-  std::string extension = path.extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension;
-}
+std::string v1::extension_of(const std::filesystem::path& path) { return in_lower_case(path.extension()); }
 
 void check_writable(const std::filesystem::path& path) {
   refuse_if_guarded(path);

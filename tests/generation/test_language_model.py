@@ -152,6 +152,7 @@ def test_each_request_gets_what_it_gets_alone_even_in_a_tiny_cache(open_model):
 
     expected = [generate(open_model(), index, False) for index in range(8)]
     model = open_model(cache_tokens=384)
+    assert model.cache_tokens == 384
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(lambda index: generate(model, index, True), range(8))) == expected
 

@@ -137,6 +137,11 @@ class LanguageModel:
         return self._native.context
 
     @property
+    def cache_tokens(self) -> int:
+        """The capacity of the key-value cache, over all sequences."""
+        return self._native.cache_tokens
+
+    @property
     def vocabulary(self) -> int:
         """The number of logits."""
         return self._native.vocabulary

@@ -64,7 +64,7 @@ def _check_deadline(context: Context, _: None) -> None:
 
 
 def _is_too_large(operator: str, left: Any, right: Any) -> bool:
-    """Tells whether `left * right` or `left ** right` is, without computing it."""
+    """Returns whether `left * right` or `left ** right` would be too large, without computing it."""
     if isinstance(left, int) and isinstance(right, int):
         bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
         return bits > _MOST_BITS
@@ -96,6 +96,9 @@ class ChatTemplate:
             repeated: list[Any] = list(tree.find_all((nodes.For, nodes.Macro, nodes.CallBlock, nodes.Block)))
             for statement in repeated:
                 statement.body.insert(0, check)
+                # A loop's filter also runs for the items that never reach its body.
+                if isinstance(statement, nodes.For) and statement.test:
+                    statement.test = nodes.Or(check.node, statement.test)
             self._template = environment.from_string(tree)
         except Exception as error:
             raise Error(f"the chat template is not valid Jinja: {error}") from error

@@ -52,7 +52,7 @@ void add_end_tokens(const SettingMap& settings, const std::string& key, Vocabula
   if (tokens->size() > most_end_tokens) fail("the setting {} lists {} tokens", quote(key), tokens->size());
   for (const double token : *tokens) {
     // Some files write -1, signed or not, for a token that the model lacks.
-    if (token >= 0 && token < most_tokens) add_end_token(static_cast<std::int64_t>(token), vocabulary);
+    if (token >= 0 && token < most_vocabulary) add_end_token(static_cast<std::int64_t>(token), vocabulary);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <cctype>
 #include <utility>
 
 #include "frontend/checkpoint/readers.hpp"
@@ -10,6 +9,7 @@
 #include "ir/ops/blocks/block_format.hpp"
 #include "runtime/system/input_file.hpp"
 #include "support/context.hpp"
+#include "support/letter_case.hpp"
 
 namespace ingot::checkpoint {
 namespace {
@@ -59,12 +59,6 @@ enum class MetadataType : std::uint32_t {
   i64,
   f64
 };
-
-std::string in_lower_case(std::string_view name) {
-  std::string lower(name);
-  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
 
 [[noreturn]] void refuse_ggml_type(std::string_view type) {
   std::vector<std::string> supported;
@@ -268,10 +262,11 @@ class GgufParser {
     if (type == ggml_types.end()) refuse_ggml_type(fmt::format("number {}", type_number));
     if (type->use == Use::refused) refuse_ggml_type(type->name);
     if (type->use == Use::buffer || contains(shape, 0)) {
-      result_.other_tensors[name] = type->use == Use::buffer ? in_lower_case(type->name) : "empty";
+      result_.other_tensors[name] =
+          type->use == Use::buffer ? in_lower_case(std::string(type->name)) : "empty";
       return;
     }
-    const ops::BlockFormat* format = ops::block_format_named(in_lower_case(type->name));
+    const ops::BlockFormat* format = ops::block_format_named(in_lower_case(std::string(type->name)));
     invariant(format != nullptr, "a ggml type is missing from the table of block formats");
     const std::int64_t depth = shape.empty() ? 1 : shape.back();
     if (depth % format->elements != 0)

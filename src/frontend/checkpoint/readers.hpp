@@ -8,7 +8,7 @@ namespace ingot::checkpoint {
 using SettingMap = std::map<std::string, Setting>;
 
 /// The limit on a token's number, which is 16 times the largest vocabulary in use.
-inline constexpr std::int64_t most_tokens = 1 << 22;
+inline constexpr std::int64_t most_vocabulary = 1 << 22;
 
 Checkpoint open_gguf(const std::filesystem::path& path);
 Checkpoint open_folder(const std::filesystem::path& folder);

@@ -28,7 +28,7 @@ constexpr auto known_decoder_steps = std::to_array<std::string_view>(
     {"Sequence", "ByteLevel", "Metaspace", "Replace", "ByteFallback", "Fuse", "Strip"});
 
 struct AddedToken {
-  std::uint64_t id = most_tokens;
+  std::uint64_t id = most_vocabulary;
   std::string content;
   bool is_special = false;
 };
@@ -142,7 +142,7 @@ class TokenizerEvents final : public nlohmann::json::json_sax_t {
   }
 
   std::string& token_numbered(std::uint64_t number) {
-    if (number >= most_tokens) fail("a token's number is missing, or is not below {}", most_tokens);
+    if (number >= most_vocabulary) fail("a token's number is missing, or is not below {}", most_vocabulary);
     if (number >= tokens_.size()) tokens_.resize(number + 1);
     return tokens_[number];
   }

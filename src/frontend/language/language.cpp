@@ -131,7 +131,7 @@ graph::Function read_hosted(std::string_view text, std::string_view file_name, c
   Session session{budget, modules, host};
   return locating(main.binder.place, [&] {
     graph::Function function = elaborate(session, main);
-    // A host must not hear from functions that nothing calls.
+    // Checking uncalled functions would run the host's built-ins, and mark settings and weights as read.
     if (host.functions.empty()) check_uncalled(session);
     passes::eliminate_dead_code(function);
     if (const auto fault = find_violation(function)) throw Error(fault->message);

@@ -1,10 +1,10 @@
 #include "frontend/safetensors/safetensors.hpp"
 
 #include <array>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "support/file.hpp"
+#include "support/letter_case.hpp"
 #include "support/packed_bits.hpp"
 
 namespace ingot {
@@ -66,9 +66,7 @@ Encoding encoding_of(const std::string& name, const json& entry, const json& met
     return {listed->dtype, traits(listed->dtype).bits};
   }
   // Earlier releases wrote Ingot's own names in capitals, with a byte for each element of a narrow dtype.
-  std::string own = spelling;
-  for (char& letter : own) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  const auto dtype = dtype_named(own);
+  const auto dtype = dtype_named(in_lower_case(spelling));
   if (!dtype) fail("{} has the dtype {}, which Ingot lacks", quote(name), quote(spelling));
   return {*dtype, static_cast<int>(8 * size_of(*dtype))};
 }

@@ -22,8 +22,8 @@ struct PagedCache {
 /// may then belong to several sequences, and continue them. The function gains these inputs:
 ///
 ///     sequences: i32[n]                  each token's row of the page table
-///     page_table: i32[rows, most pages]  each sequence's pages in order; only those that a token sees are
-///     read one cache tensor for each entry of `PagedCache::pages`
+///     page_table: i32[rows, most pages]  each sequence's pages in order; unseen ones are not read
+///     cache.0, cache.1, ...              one for each entry of `PagedCache::pages`
 ///
 /// It also gains one output for each cache tensor, in the same order. If the caller gives an output the
 /// memory of its input, only the new tokens are written. Whatever lies in a page past its sequence's end,

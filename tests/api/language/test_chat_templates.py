@@ -86,6 +86,7 @@ def test_a_template_that_fails_or_leaves_the_sandbox_is_an_error(with_template, 
     [
         "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}",
         "{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n }}{% endmacro %}{{ f(60) }}",
+        "{% set s = 'a' * 999999 %}{% for c in s if s.count('b') %}{% endfor %}",
         "{% for n in [60] recursive %}{{ loop([n - 1, n - 1]) if n }}{% endfor %}",
     ],
 )

@@ -123,7 +123,7 @@ void BlockTile::add(const StagedRows& rows, const StagedRows::Place& first, Span
     const Val scale = rows.scale(places[row]);
     const Val sum = offsets.empty() ? Val() : rows.sum(places[row]);
     for (int vector = 0; vector < shape_.vectors; ++vector) {
-      // The offset's term may cancel most of the values' term, so they meet before either reaches the total.
+      // The offset's term may cancel most of the values' term, so they are added before the total is.
       Val term = sums[(row * shape_.vectors) + vector];
       if (!offsets.empty()) term = multiply_add(offsets[vector], sum, term);
       update(row, vector, [&](Val total) { return multiply_add(term, scale, total); });

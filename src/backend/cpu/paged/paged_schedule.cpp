@@ -19,7 +19,7 @@ namespace {
 
 using ops::AttendPages;
 
-/// The tokens of a task share a segment while it is in the processor's cache.
+/// The fewest tokens in a task. They reuse each segment while it is in the processor's cache.
 constexpr std::int64_t fewest_block_tokens = 24;
 
 /// Returns the widest tile of this height that fits in the registers.

@@ -6,6 +6,9 @@ namespace ingot::ops {
 
 using kernel::Val;
 
+namespace {
+
+/// Returns the i32 that the stored `bits`, a u32, stand for.
 Val integer_of(const SmallIntegers& integers, Val bits) {
   const auto signed_byte = [](Val word) { return kernel::bitcast(word << 24, DType::i32) >> 24; };
   if (integers.is_signed) return signed_byte(bits);
@@ -21,6 +24,8 @@ Val integer_of(const SmallIntegers& integers, Val bits) {
     word = kernel::select(bits < 4 * i, word, words.at(i));
   return signed_byte(word >> ((bits & 3) << 3));
 }
+
+}  // namespace
 
 Val BlockReader::joined_fields(const std::vector<BitField>& fields, const Dim& number, std::uint32_t ones,
                                Fetch fetch) const {

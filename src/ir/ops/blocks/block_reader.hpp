@@ -21,7 +21,7 @@ class BlockReader {
   kernel::Val factor(const BlockFactor& factor, const Dim& group) const;
   /// Returns the stored bits of the values from `4 * number` on, one in each byte of a u32.
   kernel::Val word(const Dim& number) const;
-  /// Returns one weight, in f32. This alone can also read a block as it is stored.
+  /// Returns one weight, in f32. Unlike `word`, this can also read unpacked blocks.
   kernel::Val weight(const Dim& element, bool is_packed) const;
 
  private:
@@ -36,8 +36,5 @@ class BlockReader {
   const BlockFormat& format_;
   Load load_;
 };
-
-/// Returns the i32 that the stored `bits`, a u32, stand for.
-kernel::Val integer_of(const SmallIntegers& integers, kernel::Val bits);
 
 }  // namespace ingot::ops
