@@ -26,6 +26,11 @@ TileStep step_of(const graph::Node& contraction, const loops::Product& sizes, co
   return dot ? TileStep(*dot) : TileStep(target, sizes.dtype);
 }
 
+/// AMD's processors convert f16 on other pipes than those that multiply, so a copy takes more rows to pay.
+bool widens_for_free(DType dtype, const Target& target) {
+  return dtype == DType::f16 && target.tuning.starts_with("znver");
+}
+
 }  // namespace
 
 Product::Product(const graph::Node& contraction, const Target& target)
@@ -33,8 +38,7 @@ Product::Product(const graph::Node& contraction, const Target& target)
       step(step_of(contraction, *this, target)),
       is_decoded(has_filter_in_blocks(contraction)),
       step_bytes(is_decoded ? 1 : step.depth * size_of(contraction.operand(1)->dtype())),
-      // x86 widens f16 in the instruction that loads it, so a copy takes more rows to pay there.
-      fewest_rows_to_widen(contraction.operand(1)->dtype() == DType::f16 && target.has("f16c") ? 256 : 48),
+      fewest_rows_to_widen(widens_for_free(contraction.operand(1)->dtype(), target) ? 256 : 48),
       widens_panels(is_decoded ||
                     (is_narrow_float(contraction.operand(1)->dtype()) && has_plain_steps(contraction) &&
                      typical(product(rows)) >= fewest_rows_to_widen)) {}
