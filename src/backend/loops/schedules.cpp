@@ -175,7 +175,9 @@ Kernel reduce_rows(const Group& group, int width) {
 
   return with_collapsed_nest(group, domain, width, [&](Elements& elements, const LoopNest& nest) {
     kernel::Builder& code = elements.code();
-    code.parallel(first.result()->shape(), [&](const Index& row) {
+    // The row's index is left as quotients of the task's number, which cancel in a dense tensor's addresses.
+    code.parallel({first.result()->type().elements()}, [&](const Index& task) {
+      const Index row = unflatten(task.front(), first.result()->shape());
       const auto element_of = [&](const Index& point) { return rows.summand(row, point, types).factors[0]; };
       for (const std::vector<const Node*>& pass : passes) {
         std::vector<std::pair<const Value*, Val>> caches;
