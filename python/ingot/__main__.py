@@ -14,13 +14,17 @@ def _run_language_command(name: str, keywords: dict[str, object]) -> None:
     commands.run(name, keywords)
 
 
+def run(command_line: list[str]) -> int:
+    return _native.command(list(map(os.fsencode, command_line)), READERS, _run_language_command)
+
+
 def main() -> int:
     # These end the process as they do the C++ program: at once, and with no traceback. A job that a shell has
     # put in the background ignores SIGINT, and must go on doing so.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    return _native.command([os.fsencode(argument) for argument in sys.argv], READERS, _run_language_command)
+    return run(sys.argv)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import ingot
 import numpy as np
 import pytest
 import torch
-from ingot._compiler import READERS
+from ingot.__main__ import run
 
 from tests.helpers.command import COMMAND
 
@@ -19,7 +19,7 @@ STORED = np.load(SMALL.with_suffix(".npz"))
 
 def command(*arguments):
     """The wheel's command, in this process, which has imported PyTorch already."""
-    return ingot._native.command([str(argument).encode() for argument in ("ingot", *arguments)], READERS)
+    return run(["ingot", *map(str, arguments)])
 
 
 def test_a_stored_file_gives_what_pytorch_gave():
